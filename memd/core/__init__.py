@@ -1,0 +1,1 @@
+"""Conversations and what is made from them. No I/O, no clock and no host names."""

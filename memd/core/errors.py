@@ -1,0 +1,27 @@
+"""Failures that a person can act on. Each message is one sentence, fit to print as it is."""
+
+
+class MemdError(Exception):
+    code = "invalid"
+
+
+class NotFound(MemdError):
+    code = "not_found"
+
+
+class Declined(MemdError):
+    """memd steps aside: the host should do what it would have done without it."""
+
+    code = "declined"
+
+
+class Conflict(MemdError):
+    code = "conflict"
+
+
+class TooLarge(MemdError):
+    code = "too_large"
+
+
+class Unavailable(MemdError):
+    code = "unavailable"

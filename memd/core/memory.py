@@ -1,0 +1,11 @@
+"""The facts that MEMORY.md shows."""
+
+from memd.core.facts import Fact, Section
+from memd.core.material import Material
+
+MEMORY_TOKENS = 12_000
+
+
+def memory_facts(material: Material, budget: int = MEMORY_TOKENS) -> list[Fact]:
+    """One fact for each line of the file, in its order, with the person's edits applied."""
+    return [Fact(f"file:{path}", Section.FILES, path) for path in material.conversation.ledger.read]

@@ -1,0 +1,1 @@
+"""One folder per agent client: its reader, its installer and its shim."""

@@ -1,0 +1,1 @@
+"""Optional language models: providers, prompts and the checks on their answers."""
