@@ -1,1 +1,1 @@
-"""Optional language models: providers, prompts and the checks on their answers."""
+"""What memd asks of a model, how it asks, and which answers it accepts."""

@@ -1,0 +1,85 @@
+"""Anthropic's Messages API, through the official SDK."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from memd.models import transport
+from memd.models.model import Outage, Reply, Request
+
+BASE_URL = "https://api.anthropic.com"
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+
+
+class _Usage(Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+
+    @property
+    def total(self) -> int:
+        cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
+        return self.input_tokens + cached + self.output_tokens
+
+
+class _Message(Struct):
+    content: list[_Block]
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+
+class Anthropic:
+    def __init__(self, name: str, base_url: str) -> None:
+        """Slow: importing the SDK takes seconds."""
+        self._name = name
+        with _without_sdk_variables():
+            import anthropic
+
+            self._errors = anthropic.APIStatusError, anthropic.APIConnectionError
+            self._client = anthropic.AsyncAnthropic(
+                api_key="set for each call",
+                base_url=base_url or BASE_URL,
+                max_retries=0,  # The SDK would sleep through a retry-after while it holds a slot.
+                open_telemetry=False,
+                http_client=transport.http_client(),
+            )
+            self._messages = self._client.messages.with_raw_response
+
+    async def complete(self, request: Request, key: str) -> Reply:
+        if not key:
+            raise Outage("There is no API key; run memd setup, or name its variable in model.api_key_env.")
+        self._client.api_key = key
+        refused, disconnected = self._errors
+        try:
+            # Raw, because the SDK hands back whatever came with status 200 as if it were a message.
+            raw = await self._messages.create(
+                model=self._name,
+                max_tokens=request.max_tokens,
+                system=request.system,
+                messages=[{"role": "user", "content": request.prompt}],
+            )
+            response = raw.http_response
+        except refused as error:
+            response = error.response
+        except disconnected as error:
+            raise transport.broken(error.__cause__) from None
+        message = transport.decode(response, _Message)
+        text = "".join(block.text for block in message.content if block.type == "text")
+        return Reply(text, message.stop_reason or "", message.usage.total if message.usage else 0)
+
+
+@contextmanager
+def _without_sdk_variables() -> Iterator[None]:
+    """They would add headers meant for another endpoint, or write each request into the log."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("ANTHROPIC_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

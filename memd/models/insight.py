@@ -1,0 +1,142 @@
+"""The one question that memd asks about a span, and how an answer becomes an `Insight`."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from memd.core.facts import Fact, Insight, Section
+from memd.core.secrets import mask
+from memd.core.speech import sentences
+from memd.models import prompts
+from memd.models.checks import check_grounded, check_shorter, plain
+from memd.models.model import Rejected, Reply, Request
+from memd.models.source import tagged
+
+PREFIX = "model:"
+ANSWER_TOKENS = 4_000  # Several times a good answer, because some models think first.
+_MOST_FACTS = 6
+
+Paragraph = Annotated[str, Meta(pattern=r"\w", max_length=3_000)]
+Sentence = Annotated[str, Meta(max_length=1_000)]
+
+
+class _Fact(Struct):
+    id: Annotated[str, Meta(pattern=r"\w", max_length=100)]
+    text: Annotated[str, Meta(pattern=r"\w", max_length=1_000)]
+
+
+class _Reversal(Struct):
+    rule: int
+    by: str
+
+
+class _Answer(Struct):
+    long: Paragraph
+    medium: Paragraph
+    short: Paragraph
+    title: Paragraph
+    risk: Annotated[float, Meta(ge=0, le=1)]
+    facts: list[_Fact] = []
+    retire: list[str] = []
+    state: Sentence | None = None
+    next: Sentence | None = None
+    rules: list[str] = []
+    reversals: list[_Reversal] = []
+
+
+@dataclass(frozen=True)
+class Question:
+    transcript: str
+    typed: Sequence[str]  # What the person wrote in this span.
+    task: str  # The person's last message before it.
+    rules: Sequence[str]
+    facts: Mapping[str, str]  # A model's earlier facts, by id.
+    feedback: str = ""  # Why the last answer was discarded.
+
+    @property
+    def shown(self) -> str:
+        parts = {
+            "rules": "\n".join(f"{number}. {rule}" for number, rule in enumerate(self.rules, 1)),
+            "memory": "\n".join(f"{id}: {text}" for id, text in self.facts.items()),
+            "task": self.task,
+        }
+        before = "".join(f"{tagged(tag, text)}\n" for tag, text in parts.items() if text)
+        return f"{before}<transcript>\n{self.transcript}\n</transcript>"
+
+    @property
+    def request(self) -> Request:
+        again = f" An earlier answer was discarded because {self.feedback}" if self.feedback else ""
+        return Request(prompts.SPAN, f"{self.shown}\nAnswer with the JSON object.{again}", ANSWER_TOKENS)
+
+    def read(self, reply: Reply) -> Insight:
+        """Raises `Rejected` unless the answer passes every check."""
+        answer = _parse(reply.finished_text())
+        lengths = map(_line, (answer.long, answer.medium, answer.short, answer.title))
+        long, medium, short, title = sorted(lengths, key=len, reverse=True)
+        facts = tuple(_facts(answer))
+        check_shorter(long, self.transcript)
+        written = "\n".join((long, medium, short, title, *(fact.text for fact in facts)))
+        check_grounded(written, self.shown, [*self.typed, self.task, *self.rules])
+        retired = {_key(id) for id in answer.retire if id in self.facts} | {_key("state"), _key("next")}
+        return Insight(
+            (long, medium, short, title),
+            answer.risk,
+            facts,
+            retired=tuple(sorted(retired - {fact.key for fact in facts})),
+            rules=tuple(dict.fromkeys(sentence for rule in answer.rules for sentence in self._quote(rule))),
+            reversals=tuple(self._reversals(answer.reversals)),
+        )
+
+    def _quote(self, pointed_at: str) -> list[str]:
+        """The whole sentences that hold these words, so that no "never" can be cut off a rule."""
+        wanted = plain(pointed_at)
+        for passage in self.typed:
+            start = plain(passage).find(wanted)
+            if wanted and start >= 0:
+                return list(_overlapping(sentences(passage), start, start + len(wanted)))
+        if any(wanted in plain(earlier) for earlier in (self.task, *self.rules)):
+            return []
+        raise Rejected("it quotes words that the person did not type", pointed_at)
+
+    def _reversals(self, reversals: Iterable[_Reversal]) -> Iterator[tuple[str, str]]:
+        for reversal in reversals:
+            sentence = max(self._quote(reversal.by), key=len, default="")
+            if sentence and 1 <= reversal.rule <= len(self.rules):
+                yield self.rules[reversal.rule - 1], sentence
+
+
+def _parse(text: str) -> _Answer:
+    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    try:
+        return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=_Answer, strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Rejected("it is not the JSON object that was asked for", str(error)) from None
+
+
+def _facts(answer: _Answer) -> Iterator[Fact]:
+    for fact in answer.facts[:_MOST_FACTS]:
+        yield Fact(_key(fact.id), Section.DECISIONS, _line(fact.text))
+    for id, text in ("state", answer.state), ("next", answer.next):
+        if text and text.strip():
+            yield Fact(_key(id), Section.STATE, _line(text))
+
+
+def _overlapping(parts: Iterable[str], start: int, stop: int) -> Iterator[str]:
+    at = 0
+    for part in parts:
+        size = len(plain(part))
+        if at < stop and at + size > start:
+            yield part
+        at += size
+
+
+def _key(id: str) -> str:
+    return PREFIX + "-".join(re.findall(r"[^\W_]+", id.lower()))
+
+
+def _line(text: str) -> str:
+    return mask(" ".join(text.split()))

@@ -1,0 +1,60 @@
+"""The one interface to a model, and the two ways in which a call can fail."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from memd.core.errors import MemdError, Unavailable
+from memd.core.tokens import estimate
+
+
+class Request(Struct, frozen=True):
+    system: str
+    prompt: str
+    max_tokens: int
+
+    @property
+    def tokens(self) -> int:
+        return estimate(self.system) + estimate(self.prompt)
+
+
+class Reply(Struct, frozen=True):
+    text: str
+    stop_reason: str = "end_turn"
+    tokens: int = 0  # Input and output together, or 0 when the provider did not say.
+
+    def finished_text(self) -> str:
+        if self.stop_reason in ("refusal", "content_filter"):
+            raise Rejected("the model refused")
+        if self.stop_reason not in ("end_turn", "stop"):
+            raise Rejected("it was cut off")
+        return self.text
+
+
+class Model(Protocol):
+    async def complete(self, request: Request, key: str) -> Reply:
+        """One call, with no retry and no deadline of its own. Raises `Outage` or `TooLong`."""
+
+
+class Outage(Unavailable):
+    """No answer came, for a reason that has nothing to do with what was asked."""
+
+    def __init__(self, message: str, *, retry_after: float = 0.0, billed: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.billed = billed  # The model may have started work, so the provider may charge for it.
+
+
+class Rejected(MemdError):
+    """This request gave nothing that memd can use."""
+
+    def __init__(self, reason: str, culprit: str = "") -> None:
+        super().__init__(f"The model's answer was discarded: {reason}.")
+        # For the model's next try only: the culprit is conversation text, which no log may hold.
+        self.feedback = f"{reason}: {culprit[:200]}" if culprit else reason
+
+
+class TooLong(Rejected):
+    def __init__(self, excess: float = 0.0) -> None:
+        super().__init__("the prompt does not fit the model's context, so choose a model with a larger one")
+        self.excess = excess  # The share of the prompt that must go, or 0 when the provider did not say.
