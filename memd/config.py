@@ -5,14 +5,18 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from os.path import expanduser
 from pathlib import Path, PurePath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from memd.core.errors import MemdError
+from memd.core.thresholds import SUMMARY_TOKENS, Thresholds
+from memd.core.wishes import Strategy, SummaryTokens, Wishes
 
 Positive = Annotated[int, Meta(gt=0)]
+W = TypeVar("W", bound=Wishes)
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,9 +29,14 @@ class Watch(Table, frozen=True):
 
 
 class Compact(Table, frozen=True):
-    strategy: Literal["collapse", "memory", "full", "auto", "handoff"] = "collapse"
-    summary_tokens: Annotated[int, Meta(ge=200)] = 12_000
+    strategy: Strategy = "collapse"
+    summary_tokens: SummaryTokens = SUMMARY_TOKENS
     observe_only: bool = False
+
+    def fill(self, wishes: W, thresholds: Thresholds) -> W:
+        """`wishes`, with these settings for what they leave open."""
+        budget = wishes.summary_tokens or min(self.summary_tokens, thresholds.largest_summary)
+        return replace(wishes, strategy=wishes.strategy or self.strategy, summary_tokens=budget)
 
 
 class Model(Table, frozen=True):

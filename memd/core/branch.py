@@ -14,7 +14,7 @@ class Branch:
 
     def add(self, record: Record) -> int:
         """Make `record` the leaf, unless it repeats one. Returns how many earlier records stayed."""
-        if record.parent is None and record.id in self._position:
+        if (record.parent is None or record.loose) and record.id in self._position:
             return len(self.records)
         original = self._by_identity.get(record.identity, record.id)
         if original != record.id and original in self._position:
@@ -41,6 +41,7 @@ class Branch:
             self._by_identity[record.identity] = record.id
 
     def _go_to(self, id: str, loose: bool) -> int:
+        id = self._original.get(id, id)
         if id != ROOT and id not in self._nodes:
             return len(self.records)
         revived: dict[str, Record] = {}

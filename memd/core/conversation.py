@@ -46,20 +46,22 @@ class Conversation:
         return self._ledger
 
     def add(self, record: Record) -> None:
+        leaf = self.branch.records[-1] if self.branch.records else None
+        if leaf and (leaf.id, leaf.entries) == (record.id, record.entries):
+            self.meter.report(record.usage)  # The same record again can only bring its usage.
+            return
         kept = self.branch.add(record)
         if kept < len(self._offsets) - 1:
             self._rewind(kept)
         for added in self.branch.records[kept:]:
             if added.entries:
                 self._unseal(after=self.rounds.add(added.entries))
-            if added.usage:
-                self.meter.report(added.usage)
+            self.meter.report(added.usage)
             self._offsets.append(len(self.entries))
 
     def stage(self) -> Iterator[Span]:
         """Seal, digest and fold what is new, one span for each step."""
-        while span := self._next_span():
-            self._sealed.append(span)
+        while span := self._unfolded_span() or self._seal_next():
             self._fold(span.stop, span.ref)
             _ = span.digest
             yield span
@@ -82,19 +84,24 @@ class Conversation:
             for _ in self.stage():
                 pass
 
-    def _next_span(self) -> Span | None:
+    def _unfolded_span(self) -> Span | None:
+        at = bisect_right(self._sealed, self._folded, key=lambda span: span.stop)
+        return self._sealed[at] if at < len(self._sealed) else None
+
+    def _seal_next(self) -> Span | None:
         start, size = self._sealed[-1].stop if self._sealed else 0, 0
         starts = self.rounds.starts
         for first, stop in pairwise(starts[bisect_left(starts, start) :]):
             size += sum(entry.size for entry in self.entries[first:stop])
             if size >= SPAN_BYTES:
-                return Span(len(self._sealed) + 1, start, self.entries[start:stop])
+                self._sealed.append(Span(len(self._sealed) + 1, start, self.entries[start:stop]))
+                return self._sealed[-1]
         return None
 
     def _fold(self, stop: int, ref: str) -> None:
         for index in range(self._folded, stop):
             self._ledger.add(self.entries[index], index, ref)
-        self._folded = max(self._folded, stop)
+        self._folded = stop
 
     def _rewind(self, records: int) -> None:
         del self._offsets[records + 1 :]
@@ -104,12 +111,13 @@ class Conversation:
             self.rounds.truncate(length)
             self._unseal(after=length - 1)
             if self._folded > length:
-                self._refold()
+                self._restart_ledger()
 
     def _unseal(self, after: int) -> None:
-        if self._sealed and self._sealed[-1].stop > after:
-            self._refold()
+        while self._sealed and self._sealed[-1].stop > after:
+            self._sealed.pop()
+            self._restart_ledger()
 
-    def _refold(self) -> None:
-        """A ledger cannot forget, so it starts again."""
-        self._sealed, self._ledger, self._folded = [], Ledger(), 0
+    def _restart_ledger(self) -> None:
+        """A ledger cannot forget, so it is folded again from the start."""
+        self._ledger, self._folded = Ledger(), 0

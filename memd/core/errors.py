@@ -25,3 +25,8 @@ class TooLarge(MemdError):
 
 class Unavailable(MemdError):
     code = "unavailable"
+
+
+def from_code(code: str, message: str) -> MemdError:
+    """The error that the daemon answered with, as the class it raised."""
+    return next((kind for kind in MemdError.__subclasses__() if kind.code == code), MemdError)(message)

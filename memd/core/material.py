@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from memd.core.conversation import Conversation
 from memd.core.facts import Insight, Overlay
+from memd.core.spans import Span
 
 
 @dataclass(frozen=True)
@@ -13,3 +14,8 @@ class Material:
     project: str = ""
     insights: Mapping[str, Insight] = field(default_factory=dict)  # By span key.
     overlay: Overlay = field(default_factory=Overlay)
+
+    def risk(self, span: Span) -> float:
+        """How much is lost by collapsing a span: the graver of the digest's and the model's estimate."""
+        insight = self.insights.get(span.key) if self.insights else None
+        return round(max(span.digest.risk, insight.risk if insight else 0.0), 2)

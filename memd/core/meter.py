@@ -15,6 +15,7 @@ _PLAUSIBLE_RATIO = (0.8, 2.0)
 class Meter:
     def __init__(self, rounds: Rounds, count: Count) -> None:
         self.reports: list[tuple[int, int]] = []  # How many entries each report covers, and its tokens.
+        self.peak = 0
         self._rounds = rounds
         self._count = count
         self._counted: dict[int, int] = {}
@@ -22,7 +23,10 @@ class Meter:
         self._ratio: float | None = None
 
     def report(self, usage: int) -> None:
+        if not usage:
+            return
         covered, earlier = self.reports[-1] if self.reports else (0, 0)
+        self.peak = max(self.peak, usage)
         self._reported_growth += max(0, usage - earlier)
         # Each block of a response can repeat its usage.
         if self.reports and (usage == earlier or covered == len(self._rounds.entries)):

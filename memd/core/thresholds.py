@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 DEFAULT_WINDOW = 200_000
+LONG_WINDOW = 1_000_000
 DEFAULT_MAX_OUTPUT = 32_000
 SUMMARY_TOKENS = 12_000
+LEAST_SUMMARY_TOKENS = 200
 
 Level = Literal["ok", "warning", "compact", "blocking"]
 
@@ -62,8 +64,8 @@ class Thresholds:
         return self.threshold * 60 // 100
 
     @property
-    def summary_tokens(self) -> int:
-        return min(SUMMARY_TOKENS, self.threshold // 5)
+    def largest_summary(self) -> int:
+        return max(self.threshold // 5, LEAST_SUMMARY_TOKENS)
 
     def percent_left(self, used: int) -> int:
         return max(0, round((self.threshold - used) / self.threshold * 100))
@@ -78,3 +80,9 @@ class Thresholds:
 
 def _under(limit: int, margin: int) -> int:
     return limit - min(margin, limit // 3)
+
+
+def thresholds_for(window: int, max_output: int = 0, host_threshold: int = 0, peak: int = 0) -> Thresholds:
+    """From what a host has said, which may be nothing. A context past the usual window proves a long one."""
+    assumed = DEFAULT_WINDOW if peak <= DEFAULT_WINDOW else max(LONG_WINDOW, peak)
+    return Thresholds(window or assumed, max_output or DEFAULT_MAX_OUTPUT, host_threshold)

@@ -1,9 +1,22 @@
 """What the daemon needs from anything that a session can be read from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from memd.core.entries import Header, Record
+from memd.core.errors import MemdError
+
+Json = dict[str, Any]
+
+PULL_BYTES = 256 * 1024
+
+
+class NotYet(MemdError):
+    """The file does not show yet whose session it is. It may once it has grown."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +38,32 @@ class Source(Protocol):
 
     def pull(self) -> Batch:
         """The next few milliseconds' worth of what is new. Holds nothing open between calls."""
+
+
+class Reader(Struct, omit_defaults=True):
+    """Turns the rows of one JSON Lines transcript into records, without I/O.
+
+    Its fields are all that it remembers between rows. They are saved in the cursor, so they must
+    stay small and hold no unmasked text.
+    """
+
+    header: Header
+
+    def read(self, row: Json) -> Record | None:
+        """Raises `msgspec.ValidationError` for a row of a known type and the wrong shape."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Host:
+    """One line of the registry. A host that writes JSON Lines needs only the first two fields."""
+
+    roots: Callable[[], list[Path]]
+    # A reader, if the row shows that the file is this host's and whose session it holds.
+    recognise: Callable[[Json, Path], Reader | None] = lambda row, path: None
+    # The source that a changed file belongs to, by its name alone.
+    source_of: Callable[[Path], Path | None] = lambda path: path if path.suffix == ".jsonl" else None
+    # For other formats: a source, given a file's first bytes, its path, a cursor and a session.
+    open: Callable[[bytes, Path, bytes, str], Source | None] = lambda start, path, cursor, session: None
+    # For a file of many sessions: those changed since a time, given its first bytes and its path.
+    sessions: Callable[[bytes, Path, float], list[str] | None] = lambda start, path, since: None

@@ -1,0 +1,122 @@
+"""HTTP on the socket: bodies in msgpack or JSON, and every failure as one sentence."""
+
+import json
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import anyio
+import msgspec
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route as HttpRoute
+
+from memd.core.errors import Conflict, Declined, MemdError, NotFound, TooLarge, Unavailable
+from memd.daemon.engine import Engine
+from memd.daemon.faults import describe
+from memd.daemon.following import catch_up
+from memd.daemon.session import Session
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MAX_BODY_BYTES = 32 * 1024 * 1024
+BODY_SECONDS = 30
+
+_STATUS = {NotFound: 404, Declined: 409, Conflict: 409, TooLarge: 413, Unavailable: 503}
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request, as a handler sees it."""
+
+    engine: Engine
+    request: Request
+
+    @property
+    def session_id(self) -> str:
+        return self.engine.sessions.find(self.request.path_params["id"]).id
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[Session]:
+        """The session that the path names, held, and up to date with its transcript and hand edits."""
+        async with self.engine.sessions.hold(self.session_id) as session:
+            await catch_up(self.engine.sessions, session)
+            try:
+                yield session
+            finally:
+                self.engine.work.settle_later(session)
+
+    async def body(self, type: type[T]) -> T:
+        data = await self._read()
+        try:
+            if data and "msgpack" in self.request.headers.get("content-type", ""):
+                return msgspec.msgpack.decode(data, type=type)
+            return msgspec.json.decode(_without_lone_surrogates(data) or b"{}", type=type)
+        except (ValueError, RecursionError) as error:
+            raise MemdError(f"The request's body is not valid: {str(error).replace('$.', '')[:200]}.") from None
+
+    async def _read(self) -> bytes:
+        too_large = TooLarge(f"A request's body may be {MAX_BODY_BYTES // 2**20} MB at most.")
+        if int(self.request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise too_large
+        data = bytearray()
+        with anyio.move_on_after(BODY_SECONDS), suppress(ClientDisconnect):
+            async for chunk in self.request.stream():
+                data += chunk
+                if len(data) > MAX_BODY_BYTES:
+                    raise too_large
+            return bytes(data)
+        raise MemdError("The request's body did not arrive in full.")
+
+
+Handler = Callable[[Call], Awaitable[object]]
+Route = tuple[str, str, Handler]
+
+
+def application(engine: Engine, routes: Iterable[Route]) -> Starlette:
+    def endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            try:
+                return _answer(request, await handler(Call(engine, request)))
+            except MemdError as error:
+                return _refusal(request, _STATUS.get(type(error), 400), error.code, str(error))
+            except Exception as error:
+                log.error("%s failed: %s", handler.__name__, describe(error))
+                return _refusal(request, 503, Unavailable.code, f"memd failed: {describe(error)}.")
+
+        return respond
+
+    def unknown(request: Request, error: Exception) -> Response:
+        status = error.status_code if isinstance(error, HTTPException) else 404
+        return _refusal(request, status, NotFound.code, f"memd has no {request.method} route at this path.")
+
+    table = [HttpRoute(path, endpoint(handler), methods=[method]) for method, path, handler in routes]
+    app = Starlette(routes=table, exception_handlers={HTTPException: unknown})
+    app.router.redirect_slashes = False
+    return app
+
+
+def _answer(request: Request, body: object, status: int = 200) -> Response:
+    """In the format that was asked for, or else the one that was sent."""
+    accept, sent = request.headers.get("accept", ""), request.headers.get("content-type", "")
+    if "msgpack" in accept or ("msgpack" in sent and "json" not in accept):
+        return Response(msgspec.msgpack.encode(body), status, media_type="application/msgpack")
+    return Response(msgspec.json.encode(body), status, media_type="application/json")
+
+
+def _refusal(request: Request, status: int, code: str, message: str) -> Response:
+    return _answer(request, {"error": {"code": code, "message": message}}, status)
+
+
+def _without_lone_surrogates(data: bytes) -> bytes:
+    """JavaScript writes one when it cuts a string through an emoji."""
+    if not _ESCAPED_SURROGATE.search(data):
+        return data
+    return json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace")

@@ -1,0 +1,65 @@
+"""Serving a compaction, and logging what became of each request for one."""
+
+import time
+from typing import Any, Literal
+
+import msgspec
+
+from memd.core.entries import Origin
+from memd.core.errors import Declined
+from memd.core.marker import plan_in
+from memd.core.plan import Compaction, plan
+from memd.core.wishes import Wishes
+from memd.daemon.engine import Engine
+from memd.daemon.following import catch_up, go_to_leaf
+from memd.daemon.session import Session
+
+
+class CompactRequest(Wishes, frozen=True, kw_only=True):
+    leaf: str | None = None
+    trigger: Literal["manual", "proactive", "reactive"] = "manual"
+    preview: bool = False  # Only show it: nothing is logged, and a pause is no obstacle.
+
+
+async def compact(engine: Engine, id: str, request: CompactRequest) -> dict[str, Any]:
+    started = time.perf_counter()
+    async with engine.sessions.hold(id) as session:
+        try:
+            compaction = await _make(engine, session, request)
+        except Declined as reason:
+            if not request.preview:
+                engine.sessions.commits.decline(id, str(reason))
+            raise
+        finally:
+            engine.work.settle_later(session)
+    milliseconds = (time.perf_counter() - started) * 1000
+    if not request.preview:
+        observing = engine.config.compact.observe_only
+        engine.sessions.commits.add(id, "observed" if observing else "served", compaction, milliseconds)
+        if observing:
+            raise Declined("memd is only observing; `memd show` has what it would have served.")
+    return msgspec.structs.asdict(compaction) | {"notice": _notice(compaction, milliseconds)}
+
+
+async def _make(engine: Engine, session: Session, request: CompactRequest) -> Compaction:
+    await catch_up(engine.sessions, session)
+    if not request.preview:
+        engine.sessions.require_running(session.state)
+    if request.leaf:
+        await go_to_leaf(engine.sessions, session, request.leaf)
+    if not request.preview and not request.focus:
+        _require_news(session)
+    return plan(session.material, session.thresholds, engine.config.compact.fill(request, session.thresholds))
+
+
+def _require_news(session: Session) -> None:
+    """Compacting memd's own compaction again would gain nothing, and could go on for ever."""
+    floor, entries = session.conversation.rounds.floor, session.conversation.entries
+    ours = floor and plan_in(entries[floor - 1].text)
+    if ours and all(entry.origin is Origin.INJECTED for entry in entries[floor:]):
+        raise Declined("Nothing has been added since the last compaction.")
+
+
+def _notice(compaction: Compaction, milliseconds: float) -> str:
+    before, after = round(compaction.tokens_before / 1000), round(compaction.tokens_after / 1000)
+    return f"memd: compacted {before}K to {after}K tokens in {milliseconds:.0f} ms"

@@ -1,0 +1,72 @@
+"""Reading what a session's transcript has gained."""
+
+from pathlib import Path
+
+import anyio
+
+from memd.core.entries import Record
+from memd.core.errors import Declined, MemdError
+from memd.daemon.pacing import Pace
+from memd.daemon.session import Session
+from memd.daemon.sessions import Sessions
+from memd.hosts import open_source
+from memd.hosts.source import NotYet
+
+_LAG_SECONDS = 0.5
+_POLL_SECONDS = 0.02
+
+
+def read_some(sessions: Sessions, session: Session) -> bool:
+    """Read one batch. Returns whether there is more.
+
+    A transcript that is gone or unreadable is no error: what was stored from it still serves.
+    """
+    state = session.state
+    if not state.transcript or sessions.paused(state):
+        return False
+    try:
+        source = session.source or open_source(Path(state.transcript), state.cursor, state.member)
+        session.source = None  # Until its batch is stored, the source is ahead of the session.
+        batch = source.pull()
+    except NotYet:
+        return False
+    except MemdError as error:
+        session.update(problem=str(error))
+        return False
+    sessions.admit(source.header.project)
+    if source.cursor != state.cursor or batch.records or batch.restarted:
+        session.take(
+            batch.records,
+            restart=batch.restarted,
+            cursor=source.cursor,
+            project=state.project or source.header.project,
+            window=state.window or source.header.window,
+            broken_lines=batch.broken + (0 if batch.restarted else state.broken_lines),
+            problem="",
+        )
+    session.source = source
+    return batch.more
+
+
+async def catch_up(sessions: Sessions, session: Session) -> None:
+    """Read and stage everything that is new, the person's edits included."""
+    pace = Pace()
+    while read_some(sessions, session):
+        await pace.rest()
+    await session.stage()
+    await session.read_edits()
+
+
+async def go_to_leaf(sessions: Sessions, session: Session, leaf: str) -> None:
+    """Follow the host to its current record, which it may not have written yet, or has gone back to."""
+    with anyio.move_on_after(_LAG_SECONDS):
+        while not session.conversation.branch.knows(leaf):
+            if not read_some(sessions, session):
+                await anyio.sleep(_POLL_SECONDS)
+    conversation = session.conversation
+    if not conversation.branch.knows(leaf):
+        raise Declined("The transcript has not caught up with the conversation.")
+    index = conversation.index_of(leaf)
+    if index is None or (conversation.entries and index < conversation.rounds.starts[-1]):
+        session.take([Record(f"memd-leaf-{leaf}", parent=leaf)])
+    await session.stage()

@@ -1,0 +1,138 @@
+"""A session in memory: its conversation, kept in step with its source, the database and MEMORY.md."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from memd.core.cadence import Mark, memory_due
+from memd.core.conversation import Conversation
+from memd.core.entries import Kind, Record
+from memd.core.errors import MemdError
+from memd.core.facts import Insight, Overlay
+from memd.core.marker import plan_in
+from memd.core.material import Material
+from memd.core.memory import memory_facts
+from memd.core.thresholds import Thresholds, thresholds_for
+from memd.core.tokens import Count
+from memd.daemon.pacing import Pace
+from memd.hosts.source import Source
+from memd.store.commits import CommitLog
+from memd.store.memory_file import MemoryFile
+from memd.store.sessions import SessionState, SessionStore
+
+# An editor may save in several writes; half a file would read as a mass deletion.
+_SETTLE_SECONDS = 0.03
+
+
+def thresholds_of(state: SessionState) -> Thresholds:
+    return thresholds_for(state.window, state.max_output, state.host_threshold, state.peak_tokens)
+
+
+class Session:
+    """Whoever changes a session, or awaits while reading it, holds its `lock`."""
+
+    def __init__(
+        self, state: SessionState, folder: Path, store: SessionStore, commits: CommitLog, count: Count
+    ) -> None:
+        self.state = state
+        self.conversation = Conversation(count=count)
+        self.memory = MemoryFile(folder)
+        self.insights: dict[str, Insight] = {}
+        self.source: Source | None = None
+        self.lock = anyio.Lock(fast_acquire=True)
+        self.loaded = False
+        self.touched = time.monotonic()
+        self.unsettled = False  # Records have arrived since the last `settle`.
+        self._store = store
+        self._commits = commits
+
+    @property
+    def id(self) -> str:
+        return self.state.id
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return thresholds_of(self.state)
+
+    @property
+    def material(self) -> Material:
+        return Material(self.conversation, self.state.project, self.insights, self.memory.overlay)
+
+    async def load(self) -> None:
+        pace = Pace()
+        self.conversation = Conversation(count=self.conversation.count)
+        for records in self._store.batches(self.id):
+            for record in records:
+                self.conversation.add(record)
+            await pace.rest()
+        self.loaded = self.unsettled = True
+
+    def update(self, **fields: object) -> None:
+        state = replace(self.state, **fields)
+        if state != self.state:
+            self._store.save(state)
+            self.state = state
+
+    def take(self, records: Sequence[Record], *, restart: bool = False, **fields: object) -> None:
+        """Store records and the state that goes with them, and only then add them to the conversation."""
+        state = replace(self.state, last_used=time.time(), behind=True, **fields)
+        self._store.save(state, records, restart=restart)
+        self.state, self.unsettled = state, True
+        if restart:
+            self.conversation = Conversation(count=self.conversation.count)
+        for record in records:
+            self.conversation.add(record)
+        self.state.peak_tokens = self.conversation.meter.peak
+        for entry in (entry for record in records for entry in record.entries):
+            if entry.kind is Kind.SUMMARY and (plan := plan_in(entry.text)):
+                self._commits.commit(self.id, plan)
+
+    async def stage(self) -> None:
+        pace = Pace()
+        for _ in self.conversation.stage():
+            await pace.rest()
+
+    async def settle(self) -> None:
+        """Bring all that follows from the records up to date: spans, MEMORY.md and the figures."""
+        await self.stage()
+        if memory_due(self.conversation, self.state.memory_mark):
+            await self.write_memory()
+        used, staged = self.conversation.meter.used, len(self.conversation.sealed)
+        self.update(context_tokens=used, spans_staged=staged, behind=False)
+        self.unsettled = False
+
+    async def read_edits(self) -> None:
+        """Take in hand edits, and put back a file that was deleted."""
+        deleted = self.state.memory_updates and not self.memory.path.exists()
+        if await self._absorb_saves() or deleted:
+            self._render_memory()
+
+    async def write_memory(self) -> None:
+        if await self._absorb_saves() is not None:
+            self._render_memory()
+            self.update(memory_updates=self.state.memory_updates + 1, memory_mark=Mark.of(self.conversation))
+
+    async def keep_overlay(self, overlay: Overlay) -> None:
+        self.memory.keep(overlay)
+        await self.write_memory()
+
+    async def _absorb_saves(self) -> bool | None:
+        """Whether there were edits; None if the file cannot be read, and so must not be replaced."""
+        saves = self.memory.unread()
+        if any(abs(time.time() - modified / 1e9) < _SETTLE_SECONDS for _, _, modified in saves.values()):
+            await anyio.sleep(_SETTLE_SECONDS)
+        try:
+            edited = self.memory.read_edits()
+        except MemdError as error:
+            self.update(problem=str(error))
+            return None
+        if saves:
+            self.update(problem="")
+        return edited
+
+    def _render_memory(self) -> None:
+        self.memory.write(memory_facts(self.material))
+        self.update(memory_written=time.time())

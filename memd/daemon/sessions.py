@@ -1,0 +1,163 @@
+"""Every session the daemon knows: finding one, opening one, and letting idle ones leave memory."""
+
+import re
+import shutil
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
+from hashlib import blake2b
+from pathlib import Path
+
+from memd.config import Config, covers
+from memd.core.errors import Conflict, Declined, MemdError, NotFound
+from memd.core.tokens import Count
+from memd.daemon.session import Session
+from memd.hosts import open_source
+from memd.store.commits import CommitLog
+from memd.store.database import Database
+from memd.store.pauses import Pauses
+from memd.store.sessions import SessionState, SessionStore
+
+PUSHED = "client"
+IDLE_SECONDS = 15 * 60
+MOST_LIVE = 128
+
+_USABLE_ID = re.compile(r"\w[\w.:@+=~ -]{0,79}")
+
+
+class Sessions:
+    def __init__(self, db: Database, folder: Path, config: Config, count: Count) -> None:
+        self.store = SessionStore(db)
+        self.commits = CommitLog(db)
+        self.pauses = Pauses(db)
+        self.live: dict[str, Session] = {}
+        # Listeners are called with the session's lock held, and must be quick.
+        self.on_load: list[Callable[[Session], None]] = []
+        self.on_settle: list[Callable[[Session], None]] = []
+        self._folder = folder
+        self._config = config
+        self._count = count
+
+    def all(self) -> list[SessionState]:
+        return [state for state in self.store.all() if not self.ignores(state.project)]
+
+    def find(self, prefix: str) -> SessionState:
+        """The session with this id, or the only one whose id starts so."""
+        exact = self.live[prefix].state if prefix in self.live else self.store.get(prefix)
+        matches = [exact] if exact else self.store.starting_with(prefix)
+        if not matches:
+            raise NotFound(f"There is no session {prefix[:80]!r}; `memd status` lists them.")
+        if len(matches) > 1:
+            raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
+        self.admit(matches[0].project)
+        return matches[0]
+
+    def for_transcript(self, path: Path, member: str = "") -> SessionState:
+        """The session that follows a transcript, begun now if need be. Nothing is read yet."""
+        for state in self.store.reading(str(path)):
+            if state.member == member:
+                return self.find(state.id)
+        header = open_source(path, session=member).header
+        self.admit(header.project)
+        id = header.id if _USABLE_ID.fullmatch(header.id) else _short_hash(header.id)
+        if namesake := self.store.get(id):
+            if namesake.transcript and not Path(namesake.transcript).exists():
+                return self._moved(namesake, path)
+            id = f"{id[:60]}~{_short_hash(str(path))}"
+        state = SessionState(id, header.host, header.project, header.parent, str(path), member)
+        self.require_running(state)
+        return self._begin(state)
+
+    def for_pushes(self, id: str, project: str) -> SessionState:
+        if not _USABLE_ID.fullmatch(id):
+            raise MemdError("A session id is up to 80 letters, digits, spaces and ._-:@+=~, the first no sign.")
+        state = self.store.get(id) or SessionState(id, PUSHED, project)
+        if state.transcript:
+            raise Conflict(f"Session {id!r} follows a transcript, so messages cannot be pushed to it.")
+        self.admit(project or state.project)
+        return state if state.last_used else self._begin(state)
+
+    def ignores(self, project: str) -> bool:
+        return covers(self._config.watch.ignore, project)
+
+    def admit(self, project: str) -> None:
+        if self.ignores(project):
+            raise Declined("This project is listed under `ignore` in memd's configuration.")
+
+    def paused(self, state: SessionState) -> bool:
+        return self.pauses.hold(state.id, state.parent, state.project)
+
+    def require_running(self, state: SessionState) -> None:
+        if self.paused(state):
+            raise Declined("memd is paused here; `memd resume` starts it again.")
+
+    def folder_of(self, id: str) -> Path:
+        return self._folder / id
+
+    @asynccontextmanager
+    async def hold(self, id: str) -> AsyncIterator[Session]:
+        """A loaded session, for the caller alone. After a fault it is loaded afresh from what is stored."""
+        while True:
+            session = self.live.get(id) or self._wake(id)
+            async with session.lock:
+                if self.live.get(id) is not session:
+                    continue
+                try:
+                    if not session.loaded:
+                        await self._load(session)
+                    session.touched = time.monotonic()
+                    yield session
+                except MemdError:
+                    raise
+                except BaseException:
+                    self.live.pop(id, None)
+                    raise
+                return
+
+    async def settle(self, session: Session) -> None:
+        if session.unsettled:
+            await session.settle()
+            for listener in self.on_settle:
+                listener(session)
+
+    async def remove(self, id: str) -> None:
+        """Delete a session's records, every row that refers to it, and its folder."""
+        session = self.live.get(id)
+        async with session.lock if session else nullcontext():
+            self.live.pop(id, None)
+            self.store.delete(id)
+            shutil.rmtree(self.folder_of(id), ignore_errors=True)
+
+    def release_idle(self) -> None:
+        by_age = sorted(self.live.values(), key=lambda session: session.touched, reverse=True)
+        for rank, session in enumerate(by_age):
+            idle = time.monotonic() - session.touched > IDLE_SECONDS
+            if (idle or rank >= MOST_LIVE) and not session.lock.locked():
+                del self.live[session.id]
+
+    async def _load(self, session: Session) -> None:
+        await session.load()
+        for listener in self.on_load:
+            listener(session)
+
+    def _wake(self, id: str) -> Session:
+        state = self.store.get(id)
+        if state is None:
+            raise NotFound(f"There is no session {id!r} any more.")
+        self.live[id] = Session(state, self.folder_of(id), self.store, self.commits, self._count)
+        return self.live[id]
+
+    def _begin(self, state: SessionState) -> SessionState:
+        state.last_used = time.time()
+        self.store.save(state)
+        return state
+
+    def _moved(self, state: SessionState, path: Path) -> SessionState:
+        if session := self.live.get(state.id):
+            state, session.source = session.state, None
+        state.transcript = str(path)
+        return self._begin(state)
+
+
+def _short_hash(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=4).hexdigest()

@@ -1,0 +1,136 @@
+"""Claude Code's transcript: rows that form a tree by `uuid` and `parentUuid`.
+
+Most forks in that tree are not rewinds: parallel calls, hooks and progress all hang off earlier
+rows. So rows follow one another in file order, and only a new prompt can take earlier ones back.
+"""
+
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from memd.core.entries import ROOT, Header, Kind, Origin, Record, Tool
+from memd.hosts.anthropic_messages import Message, read_assistant
+from memd.hosts.claude_code.prompts import read_prompt, read_skill
+from memd.hosts.claude_code.results import read_result
+from memd.hosts.decoding import mapping, mappings, seconds, string
+from memd.hosts.draft import Call, Draft, text_of, texts
+from memd.hosts.source import Json, Reader
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def recognise(row: Json, path: Path) -> Reader | None:
+    if not ("uuid" in row and ("parentUuid" in row or row.get("type") in ("user", "assistant"))):
+        return None
+    session, project = string(row.get("sessionId")), string(row.get("cwd"))
+    if row.get("isSidechain") is True:
+        agent = string(row.get("agentId"))
+        header = Header("claude-code", f"agent-{agent}" if agent else path.stem, project, session)
+        return ClaudeCode(header, subagent=True)
+    # A fork or a resumed session can open with rows that still name the session they came from.
+    id = path.stem if _UUID.fullmatch(path.stem) or not session else session
+    return ClaudeCode(Header("claude-code", id, project))
+
+
+class _Turn(msgspec.Struct, rename="camel"):
+    message: Message
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+    request_id: str | None = None
+    row_source: str | None = None
+    origin: Any = None
+    tool_use_result: Any = None
+
+
+class ClaudeCode(Reader):
+    subagent: bool = False
+    calls: list[Call] = msgspec.field(default_factory=list)
+    last: str = ""  # The row before this one.
+    fork: str | None = None  # Where the rows since the last response left the file's order.
+    skill: str = ""  # A skill or command that was just invoked, whose body comes next.
+
+    def read(self, row: Json) -> Record | None:
+        if row.get("isSidechain") is True and not self.subagent:
+            return None
+        kind = row.get("type")
+        if "uuid" not in row and kind not in ("user", "assistant"):
+            return None
+        id = msgspec.convert(row.get("uuid"), str)
+        draft = Draft(id, seconds(row.get("timestamp")), string(row.get("cwd")), self.calls)
+        usage = 0
+        if kind == "assistant":
+            usage = self._read_assistant(draft, msgspec.convert(row, _Turn))
+        elif kind == "user":
+            self._read_user(draft, msgspec.convert(row, _Turn))
+        elif kind == "attachment":
+            self._read_attachment(draft, mapping(row.get("attachment")))
+        elif row.get("subtype") == "local_command":
+            draft.injected(string(row.get("content")))
+        parent = self._parent(row, draft)
+        return draft.record(parent=parent, loose=parent is not None, identity=_identity(row, draft), usage=usage)
+
+    def _parent(self, row: Json, draft: Draft) -> str | None:
+        named = row.get("parentUuid", self.last) or ROOT
+        if named != self.last:
+            self.fork = string(named) or ROOT
+        self.last, fork = draft.id, self.fork
+        prompts = [entry.origin is Origin.PERSON or entry.kind is Kind.PLAN for entry in draft.entries]
+        answers = row.get("type") == "assistant" or any(entry.kind is Kind.RESULT for entry in draft.entries)
+        compacts = row.get("subtype") == "compact_boundary" or row.get("isCompactSummary")
+        if answers or compacts or any(prompts):
+            self.fork = None
+        return fork if row.get("type") == "user" and any(prompts) and not answers else None
+
+    def _read_assistant(self, draft: Draft, turn: _Turn) -> int:
+        message = turn.message
+        if message.model == "<synthetic>" or turn.is_api_error_message:
+            draft.injected(text_of(message.content))
+            return 0
+        # Tools that publish transcripts blank some ids, which would join unrelated responses.
+        draft.response = next(id for id in (message.id, turn.request_id, draft.id, "?") if id and id != "REDACTED")
+        self.skill = ""
+        read_assistant(draft, message)
+        return message.usage.context if message.usage else 0
+
+    def _read_user(self, draft: Draft, turn: _Turn) -> None:
+        for block in turn.message.results:
+            call = draft.close(string(block.get("tool_use_id")))
+            read_result(draft, call, block, mapping(turn.tool_use_result))
+            if call.tool is Tool.SKILL:
+                self.skill = call.subject
+        parts = texts(turn.message.beside_results)
+        if turn.is_compact_summary:
+            draft.summary("\n".join(parts))
+        elif turn.is_meta and read_skill(draft, "\n".join(parts), self.skill):
+            self.skill = ""
+        elif parts:
+            typed = not turn.is_meta and turn.row_source != "hook" and self._is_person(turn.origin)
+            self.skill = read_prompt(draft, parts, typed)
+
+    def _read_attachment(self, draft: Draft, attachment: Json) -> None:
+        kind, content = attachment.get("type"), attachment.get("content") or attachment.get("snippet")
+        if kind == "queued_command":
+            prompt = attachment.get("commandMode", "prompt") == "prompt" and not attachment.get("isMeta")
+            read_prompt(draft, texts(attachment.get("prompt")), prompt and self._is_person(attachment.get("origin")))
+        elif kind == "invoked_skills":
+            for skill in mappings(attachment.get("skills")):
+                draft.injected(string(skill.get("content")), Kind.SKILL, string(skill.get("name")))
+        elif kind == "file":
+            draft.injected(string(mapping(mapping(content).get("file")).get("content")))
+        elif kind != "hook_system_message":  # That one is shown to the person, not to the model.
+            draft.injected("\n".join(map(string, content if isinstance(content, list) else [content])))
+
+    def _is_person(self, origin: object) -> bool:
+        return not self.subagent and mapping(origin).get("kind", "human") == "human"
+
+
+def _identity(row: Json, draft: Draft) -> str:
+    """A copy keeps its original's time and content; a true repeat comes at another time."""
+    if not draft.entries or not row.get("timestamp"):
+        return ""
+    content = "".join(entry.call + entry.text for entry in draft.entries)
+    return f"{draft.entries[0].time} {zlib.crc32(content.encode()):x}"

@@ -1,0 +1,164 @@
+"""A record in the making. Every entry is made here, so all text is masked exactly once."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from memd.core.entries import Entry, Kind, Origin, Record, Todo, Tool
+from memd.core.marker import CONTEXT_TAG, plan_in
+from memd.core.secrets import mask
+from memd.hosts.decoding import string
+from memd.hosts.source import Json
+from memd.hosts.tools import Action, describe
+
+IMAGE, DOCUMENT = "[image]", "[document]"
+
+_MEDIA = {
+    **dict.fromkeys(["image", "image_url", "input_image", "computer_screenshot"], IMAGE),
+    **dict.fromkeys(["document", "file", "input_file", "input_audio"], DOCUMENT),
+}
+_OPENING = re.compile(
+    rf"<({CONTEXT_TAG}|system[-_](?:reminder|instruction)|ide_[a-z_]{{1,30}}|[a-z-]{{1,30}}-hook)>"
+)
+_OPEN_CALLS = 32
+_REMEMBERED_CHARS = 300
+
+
+class Call(msgspec.Struct, array_like=True):
+    """What a reader remembers of a call until its result comes."""
+
+    id: str
+    name: str = ""
+    tool: Tool = Tool.OTHER
+    subject: str = ""
+
+
+class Draft:
+    def __init__(self, id: str, time: float = 0.0, folder: str = "", calls: list[Call] | None = None) -> None:
+        """`calls` is the reader's list of calls that await a result; the draft keeps it up to date."""
+        self.id = id
+        self.folder = folder
+        self.response = id
+        self.entries: list[Entry] = []
+        self._time = time
+        self._calls = [] if calls is None else calls
+
+    def record(self, **fields: Any) -> Record:
+        return Record(self.id, tuple(self.entries), **fields)
+
+    def user(self, texts: Iterable[str], typed: bool = True) -> None:
+        """Text in the user's role. With `typed`, whatever no program wrapped in a tag is the person's."""
+        words: list[str] = []
+        for text in texts:
+            if plan_in(text):
+                self.summary(text)
+                continue
+            for piece, wrapped in _unwrap(text) if typed else [(text, True)]:
+                if wrapped:
+                    self.injected(piece)
+                elif piece.strip():
+                    words.append(piece)
+        if words:
+            self._add(Origin.PERSON, Kind.TEXT, "\n".join(words))
+
+    def injected(self, text: str, kind: Kind = Kind.TEXT, name: str = "", **fields: Any) -> None:
+        if text.strip():
+            self._add(Origin.INJECTED, kind, text, name=mask(name), **fields)
+
+    def summary(self, text: str) -> None:
+        """Even a summary that cannot be read marks where the host compacted."""
+        self._add(Origin.INJECTED, Kind.SUMMARY, text)
+
+    def assistant(self, text: str, kind: Kind = Kind.TEXT) -> None:
+        if text.strip():
+            self._add(Origin.ASSISTANT, kind, text, response=self.response)
+
+    def hidden_thinking(self) -> None:
+        """Reasoning with no readable text, which a cut must still not part from what follows it."""
+        self._add(Origin.ASSISTANT, Kind.THINKING, "", response=self.response)
+
+    def call(self, id: str, name: str, arguments: Json, action: Action | None = None) -> Call:
+        tool, subject, paths, todos = action or describe(name, arguments, self.folder)
+        subject = mask(subject)
+        call = Call(id, mask(name), tool, subject[:_REMEMBERED_CHARS])
+        self._calls[:] = [*self._calls[1 - _OPEN_CALLS :], call]
+        text = "\n".join(f"{key}: {_spelled(value)}" for key, value in arguments.items())
+        what = {"tool": tool, "subject": subject, "paths": tuple(map(mask, paths)), "todos": _masked(todos)}
+        self._add(Origin.ASSISTANT, Kind.CALL, text, response=self.response, call=id, name=call.name, **what)
+        return call
+
+    def close(self, id: str) -> Call:
+        """The call that a result with this id answers."""
+        for at in reversed(range(len(self._calls))):
+            if self._calls[at].id == id:
+                return self._calls.pop(at)
+        return Call(id)
+
+    def result(
+        self, call: Call, text: str, spilled: str = "", todos: Iterable[Todo] = (), **fields: Any
+    ) -> None:
+        fields |= {"spilled": mask(spilled), "todos": _masked(todos)}
+        self._add(Origin.TOOL, Kind.RESULT, text, call=call.id, name=call.name, **fields)
+
+    def reply(self, call: Call, kind: Kind, text: str, question: str = "") -> None:
+        """The person's answer or refusal, which hosts deliver inside a result."""
+        if text.strip():
+            self._add(Origin.PERSON, kind, text, call=call.id, name=call.name, subject=mask(question))
+
+    def _add(self, origin: Origin, kind: Kind, text: str, **fields: Any) -> None:
+        self.entries.append(Entry(self.id, origin, kind, mask(text), self._time, **fields))
+
+
+def texts(content: object) -> list[str]:
+    """The text of each part of a message or a result, in any provider's form."""
+    parts = content if isinstance(content, list) else [content]
+    return [text for part in parts if (text := _text(part))]
+
+
+def text_of(content: object) -> str:
+    return "\n".join(texts(content))
+
+
+def _text(part: object) -> str:
+    if not isinstance(part, dict):
+        return "" if part is None else _spelled(part)
+    if marker := _MEDIA.get(string(part.get("type"))):
+        return marker
+    for key in "text", "refusal":
+        if isinstance(text := part.get(key), str):
+            return text
+    if part.get("type") == "search_result" or isinstance(part.get("content"), dict):
+        return text_of([part.get("url") or part.get("source"), text_of(part.get("content"))])
+    readable = {key: value for key, value in part.items() if not key.startswith("encrypted")}
+    return _spelled(readable) if readable.keys() - {"type"} else ""
+
+
+def _spelled(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _masked(todos: Iterable[Todo]) -> tuple[Todo, ...]:
+    return tuple(Todo(mask(todo.title), mask(todo.status), todo.id) for todo in todos)
+
+
+def _unwrap(text: str) -> Iterator[tuple[str, bool]]:
+    """The pieces of a message, each with whether a program wrapped it in one of its tags."""
+    done = at = 0
+    while opening := _OPENING.search(text, at):
+        start, closing = opening.start(), f"</{opening[1]}>"
+        # The last closing tag before the next wrapper: what a wrapper quotes cannot end it early.
+        following = text.find("\n" + opening[0], opening.end())
+        end = text.rfind(closing, start, len(text) if following < 0 else following)
+        if end < 0 and (end := text.find(closing, start)) < 0:
+            if text[done:start].strip():
+                break
+            end = len(text)
+        at = end + len(closing)
+        mentioned = start > done and text[start - 1] != "\n" and text[at : at + 1] not in "\r\n"
+        if not mentioned:
+            yield text[done:start].strip(), False
+            yield text[start:at], True
+            done = at
+    yield text[done:].strip() if done else text, False

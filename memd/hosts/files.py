@@ -1,0 +1,38 @@
+"""Opening a host's file without blocking, and knowing it again later."""
+
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from memd.core.errors import MemdError, NotFound
+
+_SAMPLE_BYTES = 4096
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise MemdError(f"{path} is a folder, pipe or device, not a transcript.")
+        # Without O_NONBLOCK, a pipe that has just taken the file's place would hang the caller.
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            yield file
+    except (FileNotFoundError, NotADirectoryError):
+        raise NotFound(f"{path} does not exist.") from None
+    except OSError as error:
+        raise MemdError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def fingerprint(file: BinaryIO, length: int) -> int:
+    """Changes when the file is replaced, or its first `length` bytes are cut short or rewritten."""
+    size = min(length, _SAMPLE_BYTES)
+    samples = (os.pread(file.fileno(), size, at) for at in (0, (length - size) // 2, length - size))
+    return zlib.crc32(b"%d %b" % (os.fstat(file.fileno()).st_ino, b"".join(samples)))
+
+
+def folder_from(variable: str, default: str | Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser()

@@ -1,0 +1,121 @@
+"""What a tool call does, whichever host made it.
+
+Hosts and people who write their own agents reuse the same few names for tools and arguments, so
+one table serves them all.
+"""
+
+import posixpath
+import re
+import shlex
+from typing import NamedTuple
+
+from memd.core.entries import Todo, Tool
+from memd.hosts.decoding import mappings, string
+from memd.hosts.source import Json
+
+# In lower case, without separators.
+_NAMES = {
+    Tool.READ: "read readfile view viewfile viewimage openfile notebookread",
+    Tool.EDIT: "edit editfile multiedit notebookedit patch applypatch strreplace strreplaceeditor "
+    "strreplacebasededittool texteditor replace replaceinfile",
+    Tool.WRITE: "write writefile writetofile createfile",
+    Tool.SHELL: "bash sh shell powershell terminal exec execcommand shellcommand localshell run runcommand "
+    "runshell runshellcommand runterminalcmd executecommand executebash bashcodeexecution",
+    Tool.SEARCH: "grep glob find ls list listdir listdirectory listfiles search searchfiles grepfiles "
+    "filesearch codesearch codebasesearch",
+    Tool.WEB: "webfetch websearch fetch fetchurl",
+    Tool.TODO: "todo todowrite todoread updateplan taskcreate taskupdate tasklist taskget",
+    Tool.PLAN: "enterplanmode exitplanmode planenter planexit",
+    Tool.ASK: "askuserquestion askuser question requestuserinput",
+    Tool.AGENT: "agent task subagent spawnagent workflow",
+    Tool.SKILL: "skill slashcommand",
+}
+_TOOLS = {name: tool for tool, names in _NAMES.items() for name in names.split()}
+_EDITOR_COMMANDS = {"view": Tool.READ, "create": Tool.WRITE}
+_PATH_ARGUMENTS = ("file_path", "filePath", "path", "notebook_path", "target_file", "filename", "file")
+_SUBJECT_ARGUMENTS = {
+    Tool.SEARCH: ("pattern", "query", "path"),
+    Tool.WEB: ("url", "query"),
+    Tool.AGENT: ("description", "task_name", "name", "task", "message", "prompt"),
+    Tool.SKILL: ("skill", "name", "command"),
+    Tool.TODO: ("subject",),
+}
+_STATUSES = {"cancelled": "deleted", "done": "completed", "in-progress": "in_progress"}
+
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_PAGER = r"(?:cat(?: -n)?|nl(?: -ba)?|sed -n ['\"]?[\d,$p;]+['\"]?|(?:head|tail)(?: -n)?(?: [-+]?\d+)?)"
+_PRINTS_FILES = re.compile(rf"{_PAGER}((?: ['\"]?[\w./~@][\w./~@+-]*['\"]?)+)(?: \| {_PAGER})?")
+
+
+class Action(NamedTuple):
+    tool: Tool
+    subject: str = ""
+    paths: tuple[str, ...] = ()
+    todos: tuple[Todo, ...] = ()
+
+
+def describe(name: str, arguments: Json, folder: str = "") -> Action:
+    """Relative paths are resolved against `folder`, so that one file has one name."""
+    tool = _TOOLS.get(name.lower().replace("_", "").replace("-", ""), Tool.OTHER)
+    if tool is Tool.SHELL:
+        command = _command(arguments.get("command") or arguments.get("cmd") or arguments.get("input"))
+        return shell(command, posixpath.join(folder, _first(arguments, "workdir", "cwd")))
+    if tool in (Tool.READ, Tool.EDIT, Tool.WRITE):
+        tool = _EDITOR_COMMANDS.get(string(arguments.get("command")), tool)
+        if path := _first(arguments, *_PATH_ARGUMENTS):
+            return Action(tool, paths=_resolved([path], folder))
+        return Action(tool, paths=patched(_first(arguments, "input", "patch", "patchText"), folder))
+    if tool is Tool.ASK:
+        return Action(tool, " ".join(questions(arguments).values()))
+    subject = _first(arguments, *_SUBJECT_ARGUMENTS.get(tool, ()))
+    return Action(tool, subject, todos=_todos(arguments) if tool is Tool.TODO else ())
+
+
+def shell(command: str, folder: str) -> Action:
+    """Agents without file tools read and edit through the shell."""
+    if command.startswith("apply_patch"):
+        return Action(Tool.EDIT, paths=patched(command, folder))
+    paths = []
+    for step in command.strip().replace(" && ", "\n").split("\n"):
+        if not (match := _PRINTS_FILES.fullmatch(step)):
+            return Action(Tool.SHELL, command)
+        paths += [path.strip("'\"") for path in match[1].split()]
+    return Action(Tool.READ, command, _resolved(paths, folder))
+
+
+def patched(patch: str, folder: str) -> tuple[str, ...]:
+    return _resolved([path.strip() for path in _PATCHED.findall(patch)], folder)
+
+
+def questions(arguments: Json) -> dict[str, str]:
+    """Each question that a call asks, by its id or else its position."""
+    asked = enumerate(mappings(arguments.get("questions")) or [arguments])
+    return {string(one.get("id")) or str(at): string(one.get("question")) for at, one in asked}
+
+
+def _first(arguments: Json, *names: str) -> str:
+    return next((value for name in names if (value := string(arguments.get(name)))), "")
+
+
+def _command(command: object) -> str:
+    if not isinstance(command, list):
+        return string(command)
+    words = [string(word) for word in command]
+    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
+
+
+def _resolved(paths: list[str], folder: str) -> tuple[str, ...]:
+    whole = (path if path[:1] == "~" or path[1:2] == ":" else posixpath.join(folder, path) for path in paths)
+    return tuple(dict.fromkeys(map(posixpath.normpath, whole)))
+
+
+def _todos(arguments: Json) -> tuple[Todo, ...]:
+    if isinstance(task := arguments.get("taskId"), str | int):
+        return (Todo(_first(arguments, "subject"), _status(arguments), str(task)),)
+    items = mappings(arguments.get("todos") or arguments.get("plan"))
+    return tuple(Todo(_first(item, "content", "step", "title"), _status(item) or "pending") for item in items)
+
+
+def _status(item: Json) -> str:
+    status = _first(item, "status")
+    return _STATUSES.get(status, status)

@@ -1,0 +1,56 @@
+"""Writing files so that a kill at any moment leaves the old content or the new."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+Signature = tuple[int, int, int]
+
+_AT_FDCWD = -100
+_EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS.
+
+
+def private_folder(path: Path) -> None:
+    """Create a folder, and any missing above it, for its owner alone."""
+    if not path.is_dir():
+        private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Replace a file in one step. What can be made again need not be `durable` through a power cut."""
+    private_folder(path.parent)
+    draft = path.with_name(f".{path.name}.draft")
+    with open(draft, "wb", opener=private) as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def exchange(first: Path, second: Path) -> None:
+    """Swap two files in one step, so that neither is missing for a moment and neither is lost."""
+    libc = ctypes.CDLL(None)
+    if sys.platform == "darwin":
+        failed = libc.renamex_np(bytes(first), bytes(second), _EXCHANGE)
+    else:
+        swap = getattr(libc, "renameat2", None)
+        failed = not swap or swap(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _EXCHANGE)
+    if failed:  # There is no second file, or the file system cannot swap.
+        first.replace(second)
+
+
+def signature(path: Path) -> Signature | None:
+    """Something that differs whenever the file has changed; None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,82 @@
+"""Sessions and their records."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from memd.core.cadence import Mark
+from memd.core.entries import Record
+from memd.store.database import Database, pack, unpack
+
+
+class SessionState(msgspec.Struct, omit_defaults=True):
+    """What is known about a session without loading its records."""
+
+    id: str
+    host: str
+    project: str = ""
+    parent: str = ""
+    transcript: str = ""  # Empty for pushed messages.
+    member: str = ""  # Which session of the transcript, when that is a database of many.
+    cursor: bytes = b""
+    messages: int = 0  # How many have been pushed.
+    behind: bool = False  # Records are stored, or waiting, that the figures below do not reflect.
+    broken_lines: int = 0
+    window: int = 0
+    max_output: int = 0
+    host_threshold: int = 0
+    last_used: float = 0.0
+    context_tokens: int = 0
+    peak_tokens: int = 0
+    spans_staged: int = 0
+    memory_updates: int = 0
+    memory_written: float = 0.0
+    memory_mark: Mark | None = None
+    problem: str = ""
+
+
+class SessionStore:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def save(self, state: SessionState, records: Sequence[Record] = (), *, restart: bool = False) -> None:
+        """Store new records together with the cursor that follows them, so that none is read twice."""
+        with self._db:
+            self._db.execute(
+                "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE"
+                " SET project = ?2, transcript = ?3, last_used = ?4, state = ?5",
+                (state.id, state.project, state.transcript, state.last_used, msgspec.msgpack.encode(state)),
+            )
+            if restart:
+                self._db.execute("DELETE FROM batches WHERE session = ?", (state.id,))
+            if records:
+                row = state.id, pack(records)
+                self._db.execute("INSERT INTO batches (session, records) VALUES (?, ?)", row)
+
+    def delete(self, id: str) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM sessions WHERE id = ?", (id,))
+
+    def batches(self, id: str) -> Iterator[list[Record]]:
+        """No query stays open between batches, so a caller may pause there."""
+        rows = self._db.execute("SELECT id FROM batches WHERE session = ? ORDER BY id", (id,)).fetchall()
+        for row in rows:
+            for (blob,) in self._db.execute("SELECT records FROM batches WHERE id = ?", row).fetchall():
+                yield unpack(blob, list[Record])
+
+    def get(self, id: str) -> SessionState | None:
+        return next(iter(self._select("id = ?", id)), None)
+
+    def starting_with(self, prefix: str) -> list[SessionState]:
+        return self._select("instr(id, ?) = 1", prefix)
+
+    def reading(self, transcript: str) -> list[SessionState]:
+        return self._select("transcript = ?", transcript)
+
+    def all(self) -> list[SessionState]:
+        """The most recently used first."""
+        return self._select("true")
+
+    def _select(self, condition: str, *values: str) -> list[SessionState]:
+        rows = self._db.execute(f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values)
+        return [msgspec.msgpack.decode(state, type=SessionState) for (state,) in rows]

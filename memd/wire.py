@@ -1,0 +1,54 @@
+"""One request to the daemon over its socket. The client, the commands and the tools all come through here."""
+
+import socket
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgpack
+
+from memd.core.errors import Unavailable, from_code
+from memd.places import Places
+
+PROTOCOL = 1
+MSGPACK = "application/msgpack"
+
+
+def session_route(id: str, action: str = "") -> str:
+    return f"/v1/sessions/{quote(id, safe='', errors='replace')}/{action}".rstrip("/")
+
+
+class Wire:
+    def __init__(self, path: Path | None = None, timeout: float = 60.0) -> None:
+        self.path = path or Places.find().socket
+        self.timeout = timeout
+
+    def get(self, route: str) -> Any:
+        return self.request("GET", route)
+
+    def post(self, route: str, **body: object) -> Any:
+        return self.request("POST", route, {key: value for key, value in body.items() if value is not None})
+
+    def request(self, method: str, route: str, body: object = None) -> Any:
+        """The answer's body. A refusal is raised as the `MemdError` that the daemon raised."""
+        data = None if body is None else msgpack.packb(body, unicode_errors="replace")
+        try:
+            status, answer = self._exchange(method, route, data)
+        except TimeoutError:
+            raise Unavailable(f"memd did not answer within {self.timeout:g} seconds.") from None
+        except (OSError, HTTPException, ValueError):
+            raise Unavailable(f"memd is not running on {self.path}; start it with `memd serve`.") from None
+        if status >= 400:
+            raise from_code(answer["error"]["code"], answer["error"]["message"])
+        return answer
+
+    def _exchange(self, method: str, route: str, data: bytes | None) -> tuple[int, Any]:
+        with socket.socket(socket.AF_UNIX) as line:
+            line.settimeout(self.timeout)
+            line.connect(str(self.path))
+            connection = HTTPConnection("memd")
+            connection.sock = line
+            connection.request(method, route, data, {"Content-Type": MSGPACK, "Accept": MSGPACK})
+            with connection.getresponse() as response:
+                return response.status, msgpack.unpackb(response.read())

@@ -1,0 +1,60 @@
+"""The real Claude Code, driven over its stream-json interface."""
+
+import json
+import subprocess
+
+QUIET = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER"
+)
+FULL = 990_000  # Reported usage that makes any model compact.
+
+
+def prepare(sandbox, model, **settings):
+    """Point Claude Code in `sandbox` at the scripted model."""
+    folder = sandbox.home / ".claude"
+    folder.mkdir(exist_ok=True)
+    allowed = ["Bash", "Read", "Skill", "Agent", "mcp__plugin_memd_memd"]
+    (folder / "settings.json").write_text(json.dumps({"permissions": {"allow": allowed}} | settings))
+    sandbox.env |= dict.fromkeys(QUIET.split(), "1")
+    sandbox.env |= {
+        "CLAUDE_CONFIG_DIR": str(folder),
+        "ANTHROPIC_API_KEY": "not-a-key",
+        "ANTHROPIC_BASE_URL": model.url,
+    }
+
+
+class ClaudeCode:
+    def __init__(self, sandbox, *arguments):
+        self.sandbox = sandbox
+        self.events = []
+        streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = sandbox.start("claude", "-p", *streams, *arguments, **pipes)
+
+    def say(self, text):
+        """Type a prompt and wait for the turn to end. Returns the turn's result."""
+        message = {"type": "user", "message": {"role": "user", "content": text}}
+        print(json.dumps(message), file=self.process.stdin, flush=True)
+        for line in self.process.stdout:
+            self.events.append(event := json.loads(line))
+            if event["type"] == "result":
+                return event
+        raise AssertionError("Claude Code ended in the middle of a turn")
+
+    def quit(self):
+        self.process.stdin.close()
+        self.events += map(json.loads, self.process.stdout)
+        self.process.wait()
+
+    @property
+    def id(self):
+        return next(event["session_id"] for event in reversed(self.events) if event["type"] == "result")
+
+    @property
+    def transcript(self):
+        return next(self.sandbox.home.glob(f".claude/projects/*/{self.id}.jsonl"))
+
+    @property
+    def compactions(self):
+        """Claude Code's own record of each compaction."""
+        return [event["compact_metadata"] for event in self.events if "compact_metadata" in event]
