@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from memd.core.entries import Header, Record
 from memd.core.errors import MemdError
+from memd.hosts.installer import Installer
 
 Json = dict[str, Any]
 
@@ -67,3 +68,4 @@ class Host:
     open: Callable[[bytes, Path, bytes, str], Source | None] = lambda start, path, cursor, session: None
     # For a file of many sessions: those changed since a time, given its first bytes and its path.
     sessions: Callable[[bytes, Path, float], list[str] | None] = lambda start, path, since: None
+    installer: Installer | None = None

@@ -1,0 +1,119 @@
+"""How a host's folder plugs memd into its client, takes it out again, and says how well it is working.
+
+An installer changes nothing by itself. It compares what is there with what should be and returns the
+difference, so that one list serves for the preview, the work and the check that a shim is out of date.
+"""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from memd.core.errors import MemdError
+from memd.places import Places
+
+_SOCKET_PLACEHOLDER = '"__MEMD_SOCKET__"'
+_COMMAND_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Site:
+    """This installation of memd, as a client has to be told of it."""
+
+    places: Places
+    programs: Path  # The folder that holds `memd` and `memd-hook`.
+    environment: dict[str, str]  # What one of those needs in order to find the same places.
+
+    def shim(self, source: Path) -> str:
+        """A script's text, with the socket's path for the string "__MEMD_SOCKET__"."""
+        socket = json.dumps(str(self.places.socket))
+        return source.read_text(encoding="utf-8").replace(_SOCKET_PLACEHOLDER, socket)
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str  # Shown before the person agrees, such as "Write ~/.pi/agent/extensions/memd.js".
+    apply: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Problem:
+    problem: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    compaction: Literal["replaced", "added to", "untouched"]
+    why: str
+    problems: tuple[Problem, ...] = ()
+
+
+class Installer(Protocol):
+    @property
+    def name(self) -> str:
+        """The host's name, as `memd setup` takes it."""
+
+    @property
+    def program(self) -> str:
+        """The client's command. The client counts as installed when this is on the PATH."""
+
+    def plan(self, site: Site) -> list[Change]:
+        """What is missing or out of date. Empty once it has been applied."""
+
+    def undo(self, site: Site) -> list[Change]:
+        """What is there to take out. Empty when memd is not plugged in, even if the client is gone."""
+
+    def diagnose(self, site: Site) -> Diagnosis:
+        """Asked only when memd is plugged in. The caller reports what `plan` finds."""
+
+
+def write(path: Path, text: str, what: str = "") -> list[Change]:
+    """The change that makes `path` hold `text`, if it does not already."""
+    return [] if read(path) == text else [Change(what or f"Write {path}", lambda: replace_text(path, text))]
+
+
+def remove(path: Path) -> list[Change]:
+    """The change that deletes a file or folder of memd's own, if it is there."""
+    delete = (lambda: shutil.rmtree(path)) if path.is_dir() else path.unlink
+    return [Change(f"Remove {path}", delete)] if path.exists() else []
+
+
+def read(path: Path) -> str | None:
+    try:
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        return None
+    except (OSError, UnicodeDecodeError) as error:
+        raise MemdError(f"{path} cannot be read ({error}).") from None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """All or nothing. The file may be the person's own, so a link to it and its mode both stay."""
+    target = path.resolve()
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".memd-") as folder:
+        draft = Path(folder, "draft")
+        draft.touch(mode=0o600)
+        draft.write_bytes(text.encode())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def run(*command: str) -> str:
+    """Run another program to its end and return what it printed."""
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_COMMAND_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise MemdError(f"`{' '.join(command)}` could not be run ({error}).") from None
+    if done.returncode:
+        said = " ".join((done.stderr.strip() or done.stdout).split())[-300:]
+        raise MemdError(f"`{' '.join(command)}` failed: {said or f'status {done.returncode}'}")
+    return done.stdout
