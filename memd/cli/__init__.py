@@ -1,1 +1,17 @@
-"""The command line."""
+"""The `memd` command, one module for each group of commands.
+
+Every run imports all of them, so each imports what is slow inside the command that needs it.
+"""
+
+import sys
+
+from memd.cli.app import app
+from memd.cli.terminal import printable
+from memd.core.errors import MemdError
+
+
+def main() -> None:
+    try:
+        app(prog_name="memd")
+    except (MemdError, OSError) as error:
+        sys.exit(f"memd: {printable(str(error))}")

@@ -26,6 +26,10 @@ class Branch:
             self._append(record)
         return kept
 
+    def knows(self, id: str) -> bool:
+        """Whether the record has been seen, on this branch or another."""
+        return id in self._nodes or id in self._original
+
     def position(self, id: str) -> int | None:
         return self._position.get(self._original.get(id, id))
 

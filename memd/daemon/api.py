@@ -60,7 +60,9 @@ class Call:
                 return msgspec.msgpack.decode(data, type=type)
             return msgspec.json.decode(_without_lone_surrogates(data) or b"{}", type=type)
         except (ValueError, RecursionError) as error:
-            raise MemdError(f"The request's body is not valid: {str(error).replace('$.', '')[:200]}.") from None
+            raise MemdError(
+                f"The request's body is not valid: {str(error).replace('$.', '')[:200]}."
+            ) from None
 
     async def _read(self) -> bytes:
         too_large = TooLarge(f"A request's body may be {MAX_BODY_BYTES // 2**20} MB at most.")

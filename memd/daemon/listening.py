@@ -37,7 +37,9 @@ def listener(path: Path) -> Iterator[socket.socket]:
         try:
             own.bind(str(path))
         except OSError as error:
-            raise MemdError(f"memd cannot listen on {path} ({error}); set MEMD_HOME to another folder.") from None
+            raise MemdError(
+                f"memd cannot listen on {path} ({error}); set MEMD_HOME to another folder."
+            ) from None
         try:
             path.chmod(0o600)
             own.listen(socket.SOMAXCONN)

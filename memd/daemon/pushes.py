@@ -31,7 +31,9 @@ async def push(session: Session, body: Push) -> None:
         raise Conflict(f"memd holds only {len(held)} messages of this session; push again from there.")
     records = await _read(body, after, held[after - 1] if after else None)
     known = 0
-    while known < min(len(records), len(held) - after) and records[known].entries == held[after + known].entries:
+    while (
+        known < min(len(records), len(held) - after) and records[known].entries == held[after + known].entries
+    ):
         known += 1
     if records:
         new, length = records[known:], after + len(records) if known < len(records) else len(held)

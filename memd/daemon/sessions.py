@@ -70,7 +70,9 @@ class Sessions:
 
     def for_pushes(self, id: str, project: str) -> SessionState:
         if not _USABLE_ID.fullmatch(id):
-            raise MemdError("A session id is up to 80 letters, digits, spaces and ._-:@+=~, the first no sign.")
+            raise MemdError(
+                "A session id is up to 80 letters, digits, spaces and ._-:@+=~, the first no sign."
+            )
         state = self.store.get(id) or SessionState(id, PUSHED, project)
         if state.transcript:
             raise Conflict(f"Session {id!r} follows a transcript, so messages cannot be pushed to it.")

@@ -78,4 +78,6 @@ def _migrate(db: Database, path: Path, version: int) -> None:
         with closing(sqlite3.connect(backup)) as copy:
             db.backup(copy)
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        db.executescript(f"BEGIN; {script.read_text(encoding='utf-8')}\nPRAGMA user_version = {number}; COMMIT;")
+        db.executescript(
+            f"BEGIN; {script.read_text(encoding='utf-8')}\nPRAGMA user_version = {number}; COMMIT;"
+        )

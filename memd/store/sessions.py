@@ -78,5 +78,7 @@ class SessionStore:
         return self._select("true")
 
     def _select(self, condition: str, *values: str) -> list[SessionState]:
-        rows = self._db.execute(f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values)
+        rows = self._db.execute(
+            f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values
+        )
         return [msgspec.msgpack.decode(state, type=SessionState) for (state,) in rows]

@@ -1,0 +1,38 @@
+"""The list of commands."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from memd import __version__
+from memd.cli import compact, control, demo, memory, status
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    control.serve,
+    status.status,
+    compact.compact,
+    memory.memory,
+    control.pause,
+    control.resume,
+]
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"memd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def memd(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Follows coding-agent sessions, keeps their memory, and has each compaction ready in advance."""

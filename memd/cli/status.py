@@ -1,0 +1,152 @@
+"""`memd status`: the daemon and its sessions at a glance."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memd.cli.control import describe_pauses
+from memd.cli.options import AsJson, MaybeSession
+from memd.cli.terminal import ago, console, printable, say_json, thousands
+from memd.core.errors import MemdError
+from memd.wire import Wire, session_route
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+Report = dict[str, Any]
+
+_ROWS = 20
+_ID_CHARS = 8
+_ANSWER_SECONDS = 5
+
+
+def status(
+    session: MaybeSession = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Refresh every second.")] = False,
+    every: Annotated[bool, typer.Option("--all", help=f"List more than the newest {_ROWS}.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the daemon, the model, and how each session stands."""
+
+    def fetch() -> Any:
+        return (
+            Wire().get(session_route(session)) if session else Wire(timeout=_ANSWER_SECONDS).get("/v1/status")
+        )
+
+    def picture() -> "RenderableType":
+        return _one(fetch()) if session else _overview(fetch(), every)
+
+    if watch and not as_json and console().is_terminal:
+        from rich.live import Live
+
+        with suppress(KeyboardInterrupt), Live(picture(), console=console(), auto_refresh=False) as live:
+            while True:
+                time.sleep(1)
+                try:
+                    live.update(picture(), refresh=True)
+                except MemdError as error:
+                    live.update(printable(str(error)), refresh=True)
+        return
+    while True:
+        say_json(fetch()) if as_json else console().print(picture())
+        if not watch:
+            return
+        print(flush=True)
+        time.sleep(1)
+
+
+def _overview(report: Report, every: bool) -> "RenderableType":
+    from rich.console import Group
+    from rich.table import Column, Table
+
+    sessions = report["sessions"] if every else report["sessions"][:_ROWS]
+    names = _short_ids([session["id"] for session in report["sessions"]])
+    numbers = [Column(name, justify="right", no_wrap=True) for name in ("CONTEXT", "MEMORY", "SPANS")]
+    table = Table(
+        Column("SESSION", overflow="fold"),
+        Column("HOST", no_wrap=True),
+        Column("PROJECT", no_wrap=True, max_width=max(12, console().width - 70)),
+        *numbers,
+        Column("STATE", no_wrap=True),
+        box=None,
+        pad_edge=False,
+    )
+    for session in sessions:
+        project = printable(PurePath(session["project"]).name) or "-"
+        figures = _context(session), _memory(session), str(session["spans_staged"])
+        table.add_row(names[session["id"]], session["host"], project, *figures, _state(session))
+    notes = [f"{names[session['id']]}: {note}" for session in sessions for note in _notes(session)]
+    if hidden := len(report["sessions"]) - len(sessions):
+        notes.append(f"{hidden} older sessions are listed by --all.")
+    body = table if sessions else "No sessions yet. One appears as soon as an agent writes to its transcript."
+    return Group(*map(printable, _daemon(report)), "", body, *map(printable, ["", *notes] if notes else []))
+
+
+def _one(session: Report) -> "RenderableType":
+    from rich.table import Column, Table
+
+    left = f"{session['percent_left']}% left before compaction at {thousands(session['threshold'])}"
+    updates = f"{session['memory_updates']} updates, the last {_memory(session)}"
+    rows = {
+        "Session": f"{session['id']} ({session['host']}), {_state(session)}",
+        "Project": session["project"] or "-",
+        "Source": session["transcript"] or f"{session['cursor']} pushed messages",
+        "Context": f"{_context(session)} tokens; {left}",
+        "Memory": f"{updates}\n{session['memory_path']}" if session["memory_path"] else "not written yet",
+        "Spans": f"{session['spans_staged']} staged",
+        "Notes": "\n".join(_notes(session)),
+    }
+    table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+    for name, value in rows.items():
+        if value:
+            table.add_row(name, printable(value))
+    return table
+
+
+def _daemon(report: Report) -> Iterator[str]:
+    counting = "cl100k" if report["tokenizer"] == "cl100k" else "estimated from bytes"
+    yield f"memd {report['version']}, pid {report['pid']}. Tokens: {counting}."
+    if report["observe_only"]:
+        yield "Observing only: agents compact by themselves."
+    if report["polling"]:
+        yield "File events are unavailable, so transcripts are polled."
+    if report["paused"]:
+        yield describe_pauses(report["paused"])
+
+
+def _notes(session: Report) -> Iterator[str]:
+    tally = session["compactions"]
+    if counts := [f"{tally[name]} {name}" for name in ("served", "observed", "declined") if tally[name]]:
+        yield f"compactions: {', '.join(counts)}"
+    for reason, count in tally["reasons"].items():
+        yield f"declined {count}×: {reason}"
+    if session["broken_lines"]:
+        yield f"broken lines skipped: {session['broken_lines']}"
+    if session["problem"]:
+        yield session["problem"]
+
+
+def _context(session: Report) -> str:
+    return f"{thousands(session['context_tokens'])}/{thousands(session['window'])}"
+
+
+def _memory(session: Report) -> str:
+    return ago(session["memory_written"]) if session["memory_written"] else "-"
+
+
+def _state(session: Report) -> str:
+    if session["paused"]:
+        return "paused"
+    return "ready" if session["ready"] else "reading" if session["context_tokens"] else "empty"
+
+
+def _short_ids(ids: list[str]) -> dict[str, str]:
+    """Prefixes that still tell the sessions apart. A short name is kept whole."""
+    length = _ID_CHARS
+    while len({id[:length] for id in ids}) < len(ids):
+        length += 1
+    return {id: id if len(id) <= 2 * _ID_CHARS else id[:length] for id in ids}

@@ -1,0 +1,28 @@
+"""Reading a whole transcript in this process, for the commands that need no daemon."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from memd.core.conversation import Conversation
+from memd.core.entries import Record
+from memd.core.material import Material
+from memd.core.thresholds import Thresholds, thresholds_for
+from memd.hosts import open_source
+from memd.hosts.source import Source
+from memd.places import Places
+from memd.store.vocabulary import load_counter
+
+
+def records_of(source: Source) -> Iterator[Record]:
+    while True:
+        batch = source.pull()
+        yield from batch.records
+        if not batch.more:
+            return
+
+
+def read_transcript(path: Path) -> tuple[Material, Thresholds]:
+    source = open_source(path)
+    conversation = Conversation(records_of(source), load_counter(Places.find().cache))
+    thresholds = thresholds_for(source.header.window, peak=conversation.meter.peak)
+    return Material(conversation, source.header.project), thresholds
