@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from memd.core.errors import MemdError
-from memd.hosts import claude_code
+from memd.hosts import claude_code, codex, opencode, pi
 from memd.hosts.files import opened
 from memd.hosts.lines import Lines
 from memd.hosts.source import Json, Reader, Source
 
 HOSTS = [
     claude_code.HOST,
+    codex.HOST,
+    opencode.HOST,
+    pi.HOST,
 ]
 
 _START_BYTES = 4096

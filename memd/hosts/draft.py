@@ -9,6 +9,7 @@ import msgspec
 from memd.core.entries import Entry, Kind, Origin, Record, Todo, Tool
 from memd.core.marker import CONTEXT_TAG, plan_in
 from memd.core.secrets import mask
+from memd.core.tokens import estimate
 from memd.hosts.decoding import string
 from memd.hosts.source import Json
 from memd.hosts.tools import Action, describe
@@ -44,6 +45,11 @@ class Draft:
         self.entries: list[Entry] = []
         self._time = time
         self._calls = [] if calls is None else calls
+
+    @property
+    def result_tokens(self) -> int:
+        """For hosts that report a response's usage only after the results of its calls."""
+        return sum(estimate(entry.text) for entry in self.entries if entry.origin is not Origin.ASSISTANT)
 
     def record(self, **fields: Any) -> Record:
         return Record(self.id, tuple(self.entries), **fields)

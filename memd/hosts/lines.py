@@ -25,8 +25,10 @@ class _Position(msgspec.Struct, array_like=True):
 
 
 class Lines:
-    def __init__(self, path: Path, cursor: bytes, recognise: Recognise) -> None:
+    def __init__(self, path: Path, cursor: bytes, recognise: Recognise, end: int | None = None) -> None:
+        """With `end`, lines that start at or after that offset are left unread."""
         self._path = path
+        self._end = end
         self._recognise = recognise
         with opened(path) as file:
             self._start(file)
@@ -46,7 +48,7 @@ class Lines:
                 self._start(file)
                 self._restarted = True
             start = self._at.offset
-            records, broken = self._read(_rows(file, self._at))
+            records, broken = self._read(_rows(file, self._at, self._end))
             self._at.fingerprint = fingerprint(file, self._at.offset)
             more = self._at.offset - start >= PULL_BYTES and bool(file.read(1))
         restarted, self._restarted = self._restarted, False
@@ -99,9 +101,10 @@ class Lines:
 _STALE = b"stale"  # No source can resume from this, so the next one reports the restart too.
 
 
-def _rows(file: BinaryIO, at: _Position) -> Iterator[Json | None]:
+def _rows(file: BinaryIO, at: _Position, end: int | None = None) -> Iterator[Json | None]:
     """The next pull's worth of rows, moving `at` past them. `None` stands for a broken line."""
     stop = file.seek(at.offset) + PULL_BYTES
+    stop = stop if end is None else min(stop, end)
     while at.offset < stop and (line := file.readline(PULL_BYTES if at.skipping else MAX_LINE_BYTES)):
         start, ended = at.offset, line.endswith(b"\n")
         if at.skipping or (not ended and len(line) == MAX_LINE_BYTES):
@@ -113,8 +116,8 @@ def _rows(file: BinaryIO, at: _Position) -> Iterator[Json | None]:
             yield from (row for row, _ in objects(line))
         else:
             # The host is still writing this line: what is whole is read, and the rest waits.
-            for row, end in objects(line):
+            for row, length in objects(line):
                 if row is not None:
-                    at.offset = start + end
+                    at.offset = start + length
                     yield row
             return

@@ -1,0 +1,66 @@
+"""Telling what the person typed from everything else that Codex sends in the user's role."""
+
+import re
+
+from memd.core.entries import Kind
+from memd.hosts.decoding import mapping, object_in, string
+from memd.hosts.draft import Draft, text_of, texts
+from memd.hosts.source import Json
+
+_WRAPPED = re.compile(r"\s*<([\w-]+)[^>]*>(.*)</\1>\s*", re.DOTALL)
+_INSTRUCTIONS = "# AGENTS.md instructions"
+_SKILL_NAME = re.compile(r"<name>(.{1,100}?)</name>")
+_PLAN = "PLEASE IMPLEMENT THIS PLAN:"
+_EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
+_REQUEST = "## My request for Codex:"
+
+
+def sort_parts(draft: Draft, message: Json) -> tuple[list[str], list[str]]:
+    """Read the parts that Codex injected. Returns those marked as typed, and those that bear no mark."""
+    content = message.get("content")
+    parts = content if isinstance(content, list) else [content]
+    marks = mapping(message.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds")
+    marks = marks if isinstance(marks, list) else []
+    typed, unmarked = [], []
+    for at, text in enumerate(map(text_of, parts)):
+        mark = string(marks[min(at, len(marks) - 1)]) if marks else ""
+        if mark in ("user.text", "user.image"):
+            typed.append(text)
+        elif mark or text.startswith(_INSTRUCTIONS) or _WRAPPED.fullmatch(text):
+            _read_context(draft, text)
+        else:
+            unmarked.append(text)
+    return typed, unmarked
+
+
+def read_prompt(draft: Draft, parts: list[str], typed: bool) -> None:
+    words = []
+    for part in parts:
+        if part.lstrip().startswith(_EDITOR_CONTEXT) and _REQUEST in part:
+            context, _, request = part.rpartition(_REQUEST)
+            draft.injected(context.strip())
+            words.append(request.strip())
+        elif part.startswith(_PLAN) and typed:
+            draft.injected(part.removeprefix(_PLAN).strip(), Kind.PLAN)
+        else:
+            words.append(part)
+    draft.user(words, typed)
+
+
+def read_agent_message(draft: Draft, message: Json) -> None:
+    text = "\n".join(texts(message.get("content")))
+    if text.startswith("Message Type: FINAL_ANSWER"):
+        draft.injected(text, Kind.REPORT, agent=string(message.get("author")))
+    else:
+        draft.injected(text)
+
+
+def _read_context(draft: Draft, text: str) -> None:
+    tag, body = wrapped.groups() if (wrapped := _WRAPPED.fullmatch(text)) else ("", "")
+    if tag == "subagent_notification":
+        notice = object_in(body) or {}
+        draft.injected(text, Kind.REPORT, agent=string(notice.get("agent_path") or notice.get("agent_id")))
+    elif tag == "skill" and (name := _SKILL_NAME.search(body)):
+        draft.injected(text, Kind.SKILL, name[1])
+    else:
+        draft.injected(text)

@@ -1,0 +1,161 @@
+"""Codex's rollout: `response_item` rows are what the model saw, and `event_msg` rows comment on them."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from memd.core.entries import ROOT, Header, Record
+from memd.core.secrets import mask
+from memd.hosts import openai_items
+from memd.hosts.codex import prompts, tools
+from memd.hosts.decoding import Tokens, mapping, seconds, string
+from memd.hosts.draft import Call, Draft, text_of
+from memd.hosts.source import Json, Reader
+
+_ROW_TYPES = ("session_meta", "response_item", "event_msg", "compacted", "turn_context")
+_USABLE_SHARE = 0.95  # Codex reports this much of the model's window.
+_TURNS_TO_ROLL_BACK = 200
+
+
+def recognise(row: Json, path: Path) -> Reader | None:
+    meta = mapping(row.get("payload"))
+    if row.get("type") != "session_meta" or not string(meta.get("id")):
+        return None
+    source = mapping(meta.get("source"))
+    spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
+    header = Header("codex", meta["id"], string(meta.get("cwd")), string(spawn.get("parent_thread_id")))
+    subagent = "subagent" in source
+    return Codex(header, subagent=subagent, attended=not subagent or bool(meta.get("forked_from_id")))
+
+
+class _Row(msgspec.Struct):
+    type: str
+    payload: dict[str, Any]
+    ordinal: Tokens | None = None
+
+
+class _Usage(msgspec.Struct):
+    input_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+
+
+class _Counts(msgspec.Struct):
+    last_token_usage: _Usage
+    total_token_usage: _Usage | None = None
+    model_context_window: Tokens | None = None
+
+
+class Codex(Reader):
+    subagent: bool = False
+    attended: bool = True  # Whether prompts come from a person, and not from a parent agent.
+    folder: str = ""
+    calls: list[Call] = msgspec.field(default_factory=list)
+    position: int = 0
+    last: str = ROOT
+    before_turns: list[str] = msgspec.field(default_factory=list)  # The record before each recent prompt.
+    response: str = ""  # The response that the model's next item belongs to.
+    # Older files tell a prompt from injected context only by the event that echoes it.
+    unechoed: str = ""  # Masked. A message that waits for the row after it.
+    echoes: bool = False  # This file has shown that it marks or echoes its prompts.
+    marked: bool = False  # The last prompt was marked, so its echo adds nothing.
+    billed: int = 0  # The cumulative count in the last report of usage.
+    unbilled: int = 0  # Tokens of the results that came after the last response.
+
+    def read(self, row: Json) -> Record | None:
+        if row.get("type") not in _ROW_TYPES:
+            return None
+        line = msgspec.convert(row, _Row)
+        self.position += 1
+        # Ordinals run on from one file of a thread into the next.
+        id = f"row-{self.position}" if line.ordinal is None else str(line.ordinal)
+        draft = Draft(id, seconds(row.get("timestamp")), self.folder or self.header.project, self.calls)
+        if line.type == "event_msg":
+            return self._read_event(draft, line.payload)
+        if line.type == "turn_context":
+            self.folder = mask(string(line.payload.get("cwd")))
+        elif line.type == "compacted":
+            self._give_up_on_echo(draft)
+            draft.summary(string(line.payload.get("message")))
+            self.response = ""
+        elif line.type == "response_item":
+            self._read_item(draft, line.payload)
+        return self._record(draft)
+
+    def _record(self, draft: Draft) -> Record | None:
+        if not draft.entries:
+            return None
+        self.last = draft.id
+        return draft.record()
+
+    def _read_event(self, draft: Draft, event: Json) -> Record | None:
+        kind = event.get("type")
+        if kind == "token_count" and event.get("info"):
+            usage = self._usage(msgspec.convert(event["info"], _Counts))
+            return draft.record(usage=usage) if usage else None
+        if kind == "thread_rolled_back":
+            return self._roll_back(draft, msgspec.convert(event.get("num_turns"), Tokens))
+        if kind == "task_started" and self.subagent and string(event.get("turn_id")) >= self.header.id:
+            self.attended = False  # Ids sort by time: the turns that a subagent inherited end here.
+        elif kind == "user_message":
+            if not self.marked:
+                self._read_prompt(draft, [msgspec.convert(event.get("message"), str)])
+            self.unechoed, self.echoes, self.marked = "", True, False
+        return self._record(draft)
+
+    def _read_item(self, draft: Draft, raw: Json) -> None:
+        item = msgspec.convert(raw, openai_items.Item)
+        self._give_up_on_echo(draft)
+        if openai_items.is_from_model(item):
+            draft.response = self.response = self.response or draft.id
+            self.unbilled, self.marked = 0, False
+        else:
+            self.response = ""
+        if item.type == "message" and item.role == "user":
+            self._read_user(draft, raw)
+        elif item.type == "agent_message":
+            prompts.read_agent_message(draft, raw)
+        elif item.type in ("function_call", "custom_tool_call"):
+            tools.read_call(draft, item.call_id or draft.id, raw)
+        elif item.type in ("function_call_output", "custom_tool_call_output"):
+            tools.read_output(draft, draft.close(item.call_id or ""), raw.get("output"))
+        else:
+            openai_items.read_item(draft, item, raw)
+        self.unbilled += draft.result_tokens
+
+    def _read_user(self, draft: Draft, raw: Json) -> None:
+        typed, unmarked = prompts.sort_parts(draft, raw)
+        if typed:
+            self._read_prompt(draft, typed)
+            self.echoes = self.marked = True
+        self.unechoed = mask(text_of(unmarked))
+
+    def _give_up_on_echo(self, draft: Draft) -> None:
+        if self.echoes:
+            draft.injected(self.unechoed)
+        elif self.unechoed:
+            self._read_prompt(draft, [self.unechoed])
+        self.unechoed = ""
+
+    def _read_prompt(self, draft: Draft, parts: list[str]) -> None:
+        self.before_turns = [*self.before_turns[1 - _TURNS_TO_ROLL_BACK :], self.last]
+        self.response = ""
+        prompts.read_prompt(draft, parts, self.attended)
+
+    def _usage(self, counts: _Counts) -> int:
+        if counts.model_context_window:
+            window = round(counts.model_context_window / _USABLE_SHARE)
+            self.header = msgspec.structs.replace(self.header, window=window)
+        last, total = counts.last_token_usage, counts.total_token_usage
+        if not last.input_tokens or (total and total.input_tokens == self.billed):
+            return 0  # An estimate of Codex's own, or an old count that came again with new rate limits.
+        self.billed = total.input_tokens if total else 0
+        return last.input_tokens + last.output_tokens + self.unbilled
+
+    def _roll_back(self, draft: Draft, turns: int) -> Record | None:
+        if not (turns and self.before_turns):
+            return None
+        parent = self.before_turns[-turns:][0]
+        del self.before_turns[-turns:]
+        self.last, self.response, self.unechoed = draft.id, "", ""
+        return draft.record(parent=parent)

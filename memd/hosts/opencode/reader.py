@@ -1,0 +1,116 @@
+"""One OpenCode message with its parts, as both the database and an export hold it."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from memd.core.entries import Header, Kind, Record, Tool
+from memd.hosts.decoding import Tokens, mapping, seconds, string
+from memd.hosts.draft import DOCUMENT, IMAGE, Call, Draft, texts
+from memd.hosts.source import Json
+from memd.hosts.tools import questions
+
+_REFUSAL = re.compile(r"(?:Error: )?The user rejected permission .{0,80}? feedback: ")
+
+
+class _Cache(msgspec.Struct):
+    read: Tokens = 0
+    write: Tokens = 0
+
+
+class _Tokens(msgspec.Struct):
+    total: Tokens | None = None
+    input: Tokens = 0
+    output: Tokens = 0
+    cache: _Cache = msgspec.field(default_factory=_Cache)
+
+
+class _Info(msgspec.Struct):
+    role: str
+    time: dict[str, Any] = {}
+    tokens: _Tokens = msgspec.field(default_factory=_Tokens)
+    summary: Any = None
+    error: Any = None
+
+
+class _Message(msgspec.Struct):
+    info: _Info
+    parts: list[dict[str, Any]]
+
+
+def read_message(raw: Json, id: str, parent: str, header: Header) -> Record:
+    """Raises `msgspec.ValidationError` for a message of the wrong shape."""
+    message = msgspec.convert(raw, _Message)
+    info, tokens = message.info, message.info.tokens
+    draft = Draft(id, seconds(info.time.get("created")), header.project)
+    usage = 0
+    if info.role == "user":
+        _read_user(draft, message.parts, typed=not header.parent)
+    elif info.summary is True:
+        text = "\n".join(string(part.get("text")) for part in message.parts if part.get("type") == "text")
+        if text.strip() and not info.error:  # OpenCode ignores a compaction that failed.
+            draft.summary(text)
+    elif info.role == "assistant":
+        _read_assistant(draft, message.parts)
+        usage = tokens.total or tokens.input + tokens.cache.read + tokens.cache.write + tokens.output
+    # The results share this record, but came after the count was taken.
+    return draft.record(parent=parent, usage=usage and usage + draft.result_tokens)
+
+
+def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
+    words: list[str] = []
+    context: list[str] = []
+    for part in parts:
+        kind, mime = part.get("type"), string(part.get("mime"))
+        if kind == "text" and not part.get("ignored"):
+            (context if part.get("synthetic") else words).append(string(part.get("text")))
+        elif kind == "file" and mime not in ("text/plain", "application/x-directory"):
+            words.append(IMAGE if mime.startswith("image/") else DOCUMENT)
+        elif kind == "subtask":
+            context.append(string(part.get("prompt")))
+    draft.user(words, typed)
+    draft.user(context, typed=False)
+
+
+def _read_assistant(draft: Draft, parts: list[Json]) -> None:
+    called: list[tuple[Call, Json]] = []
+    for part in parts:
+        if part.get("type") == "text":
+            draft.assistant(string(part.get("text")))
+        elif part.get("type") == "reasoning":
+            draft.assistant(string(part.get("text")), Kind.THINKING)
+        elif part.get("type") == "tool":
+            state, id = mapping(part.get("state")), string(part.get("callID"))
+            if any(call.id == id for call, _ in called):  # Some providers give every call the same id.
+                id = f"{id}-{len(called)}"
+            called.append((draft.call(id, string(part.get("tool")), mapping(state.get("input"))), state))
+    for call, state in called:
+        if state.get("status") == "completed":
+            _read_output(draft, call, state)
+        elif state.get("status") == "error":
+            _read_failure(draft, call, string(state.get("error")))
+
+
+def _read_output(draft: Draft, call: Call, state: Json) -> None:
+    text, details = string(state.get("output")), mapping(state.get("metadata"))
+    if call.tool is Tool.SKILL:
+        draft.result(call, string(state.get("title")))
+        draft.injected(text, Kind.SKILL, call.subject, call=call.id)
+        return
+    code = details.get("exit")
+    code = code if isinstance(code, int) and abs(code) <= 2**32 else None
+    running = string(details.get("sessionId")) if details.get("background") is True else ""
+    draft.result(
+        call, text, string(details.get("outputPath")), failed=bool(code), exit_code=code, agent=running
+    )
+    if call.name == "question" and isinstance(answers := details.get("answers"), list):
+        for question, chosen in zip(questions(mapping(state.get("input"))).values(), answers, strict=False):
+            draft.reply(call, Kind.ANSWER, ", ".join(texts(chosen)), question)
+
+
+def _read_failure(draft: Draft, call: Call, error: str) -> None:
+    refusal = _REFUSAL.match(error)
+    draft.result(call, refusal[0].rstrip() if refusal else error, failed=True)
+    if refusal:
+        draft.reply(call, Kind.REFUSAL, error[refusal.end() :])
