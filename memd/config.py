@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from memd.core.errors import MemdError
+from memd.core.pruning.decisions import Pruning
 from memd.core.thresholds import SUMMARY_TOKENS, Thresholds
 from memd.core.wishes import Strategy, SummaryTokens, Wishes
 
@@ -56,6 +57,7 @@ class Retention(Table, frozen=True):
 class Config(Table, frozen=True):
     watch: Watch = Watch()
     compact: Compact = Compact()
+    prune: Pruning = Pruning()
     model: Model = Model()
     retention: Retention = Retention()
 

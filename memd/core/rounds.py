@@ -4,6 +4,7 @@ A round is one model response with its tool results, or one message of the perso
 arrives late joins every round since its call into one, so no cut can part the two.
 """
 
+import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ class Rounds:
         self.entries: list[Entry] = []
         self.starts: list[int] = []  # The index in `entries` at which each round begins.
         self.summaries: list[int] = []  # The index of each earlier compaction.
+        self.checksums = [0]  # For each number of leading entries, a checksum of them.
         self._calls: dict[str, int] = {}
         self._responses: dict[str, int] = {}
 
@@ -42,10 +44,12 @@ class Rounds:
             elif entry.kind is Kind.SUMMARY:
                 self.summaries.append(at)
             self.entries.append(entry)
+            said = f"{entry.kind}\0{entry.call}\0{entry.text}\0"
+            self.checksums.append(zlib.crc32(said.encode(), self.checksums[-1]))
         return stable
 
     def truncate(self, length: int) -> None:
-        del self.entries[length:]
+        del self.entries[length:], self.checksums[length + 1 :]
         for indexes in self.starts, self.summaries:
             del indexes[bisect_left(indexes, length) :]
         self._calls = {call: at for call, at in self._calls.items() if at < length}

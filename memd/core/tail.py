@@ -12,16 +12,17 @@ MOST_TOKENS = 40_000
 LEAST_MESSAGES = 5
 
 
-def usual_tail(conversation: Conversation, cap: int = MOST_TOKENS) -> int:
+def usual_tail(conversation: Conversation, cap: int = MOST_TOKENS, floor: int | None = None) -> int:
     """The first entry of a tail that is long enough to work from, and within `cap`.
 
     It reaches on to the start of a span when that fits, so that the summary needs only staged work.
+    `floor` is the first entry that the host holds, if more is known than its last compaction tells.
     """
     cut = len(conversation.entries)
     span_starts = {span.stop for span in conversation.sealed}
     enough: int | None = None
     messages = 0
-    for start, tokens in _tails(conversation, cap):
+    for start, tokens in _tails(conversation, cap, floor):
         messages += sum(
             entry.kind is Kind.TEXT and entry.origin in (Origin.PERSON, Origin.ASSISTANT)
             for entry in conversation.entries[start:cut]
@@ -59,11 +60,12 @@ def _past_injected(conversation: Conversation, index: int) -> int:
     return stop
 
 
-def _tails(conversation: Conversation, cap: int) -> Iterator[tuple[int, int]]:
+def _tails(conversation: Conversation, cap: int, floor: int | None = None) -> Iterator[tuple[int, int]]:
     """Each possible first entry with the tail's tokens, shortest first. The first round is never kept."""
     stop, tokens = len(conversation.entries), 0
+    floor = conversation.rounds.floor if floor is None else floor
     for start in reversed(conversation.rounds.starts):
-        if start < max(conversation.rounds.floor, 1) or cap <= 0:
+        if start < max(floor, 1) or cap <= 0:
             return
         tokens += conversation.meter.tokens(start, stop)
         if tokens > cap:

@@ -1,7 +1,8 @@
 """Serving a compaction, and logging what became of each request for one."""
 
 import time
-from typing import Any, Literal
+from contextlib import nullcontext
+from typing import Any
 
 import msgspec
 
@@ -9,7 +10,9 @@ from memd.core.entries import Origin
 from memd.core.errors import Declined
 from memd.core.marker import plan_in
 from memd.core.plan import Compaction, plan
+from memd.core.pruning.decisions import Trigger
 from memd.core.wishes import Wishes
+from memd.daemon import breaker
 from memd.daemon.engine import Engine
 from memd.daemon.following import catch_up, go_to_leaf
 from memd.daemon.session import Session
@@ -17,7 +20,8 @@ from memd.daemon.session import Session
 
 class CompactRequest(Wishes, frozen=True, kw_only=True):
     leaf: str | None = None
-    trigger: Literal["manual", "proactive", "reactive"] = "manual"
+    keep_after: str | None = None  # For a host that names its cut by the last record to cover.
+    trigger: Trigger = "manual"
     preview: bool = False  # Only show it: nothing is logged, and a pause is no obstacle.
 
 
@@ -38,7 +42,7 @@ async def compact(engine: Engine, id: str, request: CompactRequest) -> dict[str,
         engine.sessions.commits.add(id, "observed" if observing else "served", compaction, milliseconds)
         if observing:
             raise Declined("memd is only observing; `memd show` has what it would have served.")
-    return msgspec.structs.asdict(compaction) | {"notice": _notice(compaction, milliseconds)}
+    return msgspec.structs.asdict(compaction) | {"notice": notice(compaction, milliseconds)}
 
 
 async def _make(engine: Engine, session: Session, request: CompactRequest) -> Compaction:
@@ -49,7 +53,20 @@ async def _make(engine: Engine, session: Session, request: CompactRequest) -> Co
         await go_to_leaf(engine.sessions, session, request.leaf)
     if not request.preview and not request.focus:
         _require_news(session)
-    return plan(session.material, session.thresholds, engine.config.compact.fill(request, session.thresholds))
+    if request.keep_after:
+        request = _cut_after(session, request, request.keep_after)
+    wishes = engine.config.compact.fill(request, session.thresholds)
+    with nullcontext() if request.preview else breaker.attempt(session, request.trigger):
+        return plan(session.material, session.thresholds, wishes)
+
+
+def _cut_after(session: Session, request: CompactRequest, last: str) -> CompactRequest:
+    branch = session.conversation.branch
+    if (position := branch.position(last)) is None:
+        raise Declined("The entry to cut after is not on the session's current branch.")
+    if position + 1 == len(branch.records):
+        return msgspec.structs.replace(request, tail_tokens=0)
+    return msgspec.structs.replace(request, keep_from=branch.records[position + 1].id)
 
 
 def _require_news(session: Session) -> None:
@@ -60,6 +77,6 @@ def _require_news(session: Session) -> None:
         raise Declined("Nothing has been added since the last compaction.")
 
 
-def _notice(compaction: Compaction, milliseconds: float) -> str:
+def notice(compaction: Compaction, milliseconds: float) -> str:
     before, after = round(compaction.tokens_before / 1000), round(compaction.tokens_after / 1000)
     return f"memd: compacted {before}K to {after}K tokens in {milliseconds:.0f} ms"

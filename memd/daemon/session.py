@@ -15,6 +15,7 @@ from memd.core.facts import Insight, Overlay
 from memd.core.marker import plan_in
 from memd.core.material import Material
 from memd.core.memory import memory_facts
+from memd.core.pruning.decisions import Decision
 from memd.core.thresholds import Thresholds, thresholds_for
 from memd.core.tokens import Count
 from memd.daemon.pacing import Pace
@@ -41,6 +42,7 @@ class Session:
         self.conversation = Conversation(count=count)
         self.memory = MemoryFile(folder)
         self.insights: dict[str, Insight] = {}
+        self.decisions: list[Decision] | None = None  # Loaded by the first view.
         self.source: Source | None = None
         self.lock = anyio.Lock(fast_acquire=True)
         self.loaded = False

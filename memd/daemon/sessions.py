@@ -15,6 +15,7 @@ from memd.daemon.session import Session
 from memd.hosts import open_source
 from memd.store.commits import CommitLog
 from memd.store.database import Database
+from memd.store.decisions import DecisionLog
 from memd.store.pauses import Pauses
 from memd.store.sessions import SessionState, SessionStore
 
@@ -29,6 +30,7 @@ class Sessions:
     def __init__(self, db: Database, folder: Path, config: Config, count: Count) -> None:
         self.store = SessionStore(db)
         self.commits = CommitLog(db)
+        self.decisions = DecisionLog(db)
         self.pauses = Pauses(db)
         self.live: dict[str, Session] = {}
         # Listeners are called with the session's lock held, and must be quick.

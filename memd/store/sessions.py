@@ -33,6 +33,8 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     memory_written: float = 0.0
     memory_mark: Mark | None = None
     problem: str = ""
+    viewed: float = 0.0  # When a request was last shaped, and so when the prompt cache was last used.
+    failures: int = 0  # Automatic compactions that have failed in a row.
 
 
 class SessionStore:
