@@ -26,8 +26,7 @@ class Export:
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         self._refresh()
-        ids = (string(mapping(message.get("info")).get("id")) for message in self._messages)
-        yield Snapshot([id or str(at) for at, id in enumerate(ids)], self._messages.__getitem__)
+        yield Snapshot(_ids(self._messages), self._messages.__getitem__)
 
     def _refresh(self) -> None:
         with opened(self._path) as file:
@@ -46,3 +45,12 @@ class Export:
         )
         self._messages: list[Json] = [mapping(message) for message in messages]
         self._version = version
+
+
+def _ids(messages: list[Json]) -> list[str]:
+    """Tools that publish transcripts blank some ids, and a repeated id would read as a rewind."""
+    ids: dict[str, None] = {}
+    for at, message in enumerate(messages):
+        id = string(mapping(message.get("info")).get("id"))
+        ids[id if id and id not in ids else f"{id}#{at}"] = None
+    return list(ids)

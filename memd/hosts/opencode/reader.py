@@ -63,7 +63,10 @@ def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
     context: list[str] = []
     for part in parts:
         kind, mime = part.get("type"), string(part.get("mime"))
-        if kind == "text" and not part.get("ignored"):
+        if command := string(mapping(part.get("metadata")).get("memd_typed")):  # See plugin.js.
+            words.append(command)
+            context.append(string(part.get("text")))
+        elif kind == "text" and not part.get("ignored"):
             (context if part.get("synthetic") else words).append(string(part.get("text")))
         elif kind == "file" and mime not in ("text/plain", "application/x-directory"):
             words.append(IMAGE if mime.startswith("image/") else DOCUMENT)
@@ -99,7 +102,7 @@ def _read_output(draft: Draft, call: Call, state: Json) -> None:
         draft.injected(text, Kind.SKILL, call.subject, call=call.id)
         return
     code = details.get("exit")
-    code = code if isinstance(code, int) and abs(code) <= 2**32 else None
+    code = code if type(code) is int and abs(code) <= 2**32 else None
     running = string(details.get("sessionId")) if details.get("background") is True else ""
     draft.result(
         call, text, string(details.get("outputPath")), failed=bool(code), exit_code=code, agent=running
