@@ -14,12 +14,13 @@ from memd.core.ledger import Ledger
 from memd.core.meter import Meter
 from memd.core.rounds import Rounds
 from memd.core.spans import SPAN_BYTES, Span, span_ref
-from memd.core.tokens import Count, estimate
+from memd.core.tokens import Count, LineCosts, estimate
 
 
 class Conversation:
     def __init__(self, records: Iterable[Record] = (), count: Count = estimate) -> None:
         self.count = count
+        self.costs = LineCosts(count)
         self.branch = Branch()
         self.rounds = Rounds()
         self.meter = Meter(self.rounds, count)

@@ -1,17 +1,198 @@
-"""A span's summary, made by code."""
+"""A span's summary, made by code: what the agent concluded, changed and ran, at four lengths.
 
-from collections.abc import Sequence
+The person's messages are not in it. They come from the ledger, whoever summarises the span.
+"""
+
+import math
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from memd.core.entries import Entry, Origin
+from memd.core.entries import Entry, Kind, Origin, Tool
+from memd.core.extract.lines import Line, key_of, listed, one_line, short_paths, shorten
+from memd.core.extract.outcomes import Outcome, outcome
+from memd.core.extract.prose import Sentence, Voice, excerpt, weigh
+
+# For each length, longest first: the least worth of what it holds, and its most bytes.
+_LENGTHS = ((0.2, 4_500), (0.42, 1_500), (0.6, 480))
+_TITLE_BYTES = 170
+_LABELS: dict[Voice, str] = {
+    "closing": "Agent",
+    "passing": "Agent",
+    "thinking": "Agent (thinking)",
+    "report": "Subagent",
+}
+
+
+class Length(NamedTuple):
+    lines: tuple[Line, ...]
+    worth: float  # Of what it adds to the next shorter length, from 0 to 1.
 
 
 @dataclass(frozen=True)
 class Digest:
-    risk: float
-    lines: tuple[str, ...]
+    risk: float  # From 0, when all can be had again by reading files, to 1.
+    lengths: tuple[Length, ...]  # Tiers 1 to 4.
+    keys: frozenset[str]  # The facts that come from this span.
+    routine: str  # What happened, for a span in which nothing is worth a line.
 
 
-def digest(entries: Sequence[Entry]) -> Digest:
-    said = tuple(entry.text[:200] for entry in entries if entry.origin is Origin.PERSON)
-    return Digest(risk=min(1.0, len(said) / 4), lines=said)
+class _Passage(NamedTuple):
+    """Something that can become one line."""
+
+    at: int
+    label: str
+    key: str
+    sentences: tuple[Sentence, ...]
+
+
+def digest(entries: Sequence[Entry], start: int = 0, favour: Callable[[str], float] | None = None) -> Digest:
+    """`start` is the index of the first entry. `favour` adds to the worth of a sentence."""
+    passages = [*_prose(entries, start), *_actions(entries, start), *_edits(entries, start)]
+    ranked = _ranked(passages, favour)
+    lengths = [_title(passages, ranked)]
+    shorter = ranked[:1]
+    for least, size in reversed(_LENGTHS):
+        chosen = _within(passages, ranked, least, size)
+        added = [worth for worth, _, _ in chosen[len(shorter) :] or chosen]
+        lengths.append(Length(_lines(passages, chosen), sum(added) / len(added) if added else 0.0))
+        shorter = chosen
+    return Digest(
+        _risk(entries, ranked), tuple(reversed(lengths)), _keys(entries, passages), _routine(entries)
+    )
+
+
+_Ranked = list[tuple[float, int, int]]  # Worth, passage and sentence; best first.
+
+
+def _ranked(passages: list[_Passage], favour: Callable[[str], float] | None) -> _Ranked:
+    last = {
+        sentence.text: (sentence.worth + (favour(sentence.text) if favour else 0.0), number, at)
+        for number, passage in enumerate(passages)
+        for at, sentence in enumerate(passage.sentences)
+    }
+    return sorted((one for one in last.values() if one[0] >= _LENGTHS[0][0]), key=lambda one: -one[0])
+
+
+def _within(passages: list[_Passage], ranked: _Ranked, least: float, size: int) -> _Ranked:
+    for count, (worth, number, at) in enumerate(ranked):
+        size -= len(passages[number].sentences[at].text.encode())
+        if count and (worth < least or size < 0):
+            return ranked[:count]
+    return ranked
+
+
+def _lines(passages: list[_Passage], chosen: _Ranked) -> tuple[Line, ...]:
+    picked: dict[int, list[int]] = {}
+    for _, number, at in chosen:
+        picked.setdefault(number, []).append(at)
+    shown = ((passages[number], places) for number, places in picked.items())
+    lines = (Line(one.at, f"{one.label} {excerpt(one.sentences, places)}", one.key) for one, places in shown)
+    return tuple(sorted(lines))
+
+
+def _title(passages: list[_Passage], ranked: _Ranked) -> Length:
+    lines = tuple(
+        line._replace(text=shorten(line.text, _TITLE_BYTES)) for line in _lines(passages, ranked[:1])
+    )
+    return Length(lines, ranked[0][0] if ranked else 0.0)
+
+
+def voice_of(entries: Sequence[Entry], at: int) -> Voice:
+    """How the assistant's entry `at` was meant."""
+    if entries[at].kind is Kind.THINKING:
+        return "thinking"
+    following = (entry for entry in entries[at + 1 : at + 6] if entry.response == entries[at].response)
+    return "passing" if any(entry.kind is Kind.CALL for entry in following) else "closing"
+
+
+def _prose(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
+    delegated = {entry.call for entry in entries if entry.tool is Tool.AGENT}
+    for at, entry in enumerate(entries):
+        voice: Voice = "report"
+        if entry.origin is Origin.ASSISTANT and entry.kind is not Kind.CALL:
+            voice = voice_of(entries, at)
+        elif (
+            entry.kind is not Kind.REPORT and (entry.kind is not Kind.RESULT or entry.call not in delegated)
+        ) or (entry.kind is Kind.RESULT and (entry.agent or entry.failed)):
+            continue
+        text = entry.text.partition("<result>")[2].rpartition("</result>")[0] if voice == "report" else ""
+        sentences = weigh(text or entry.text, voice)
+        yield _Passage(start + at, f"{_LABELS[voice]}:", key_of("finding", entry.text), sentences)
+
+
+def _actions(entries: Sequence[Entry], start: int) -> list[_Passage]:
+    """The last run of each command, the last failure of each, and calls to other tools."""
+    calls: dict[str, Entry] = {}
+    last: dict[tuple[str, bool], _Passage] = {}
+    for at, entry in enumerate(entries, start):
+        if entry.kind is Kind.CALL:
+            calls[entry.call] = entry
+        elif entry.kind is Kind.RESULT and (call := calls.get(entry.call)):
+            if call.tool is Tool.SHELL:
+                ended = outcome(call.subject, entry)
+                kind = ended.purpose if ended.checks else ended.command
+                said = Sentence(str(ended), _worth_of(ended))
+                last[kind, ended.failed] = _Passage(at, "Ran", ended.key, (said,))
+            elif call.tool in (Tool.OTHER, Tool.WEB):
+                asked = one_line(short_paths(f"{call.name} {call.subject or call.text[:400]}"), 140)
+                answer = f"{'FAILED: ' if entry.failed else ''}{one_line(entry.text, 200)}"
+                said = Sentence(f"{asked} → {answer}", 0.3 if entry.failed else 0.24)
+                last[call.name, entry.failed] = _Passage(at, "Called", key_of("finding", asked), (said,))
+    return list(last.values())
+
+
+def _worth_of(ended: Outcome) -> float:
+    if ended.purpose == "look":
+        return 0.0
+    if ended.purpose == "publish":
+        return 0.62 if ended.verdict else 0.35
+    if ended.checks:
+        return 0.48 if ended.failed else 0.36
+    return 0.4 if ended.failed else 0.22
+
+
+def _edits(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
+    """One line for the files changed between two messages of the person's."""
+    failed = {entry.call for entry in entries if entry.failed}
+    turns: list[dict[str, int]] = [{}]
+    for at, entry in enumerate(entries, start):
+        if entry.origin is Origin.PERSON:
+            turns.append({})
+        elif entry.tool in (Tool.EDIT, Tool.WRITE) and entry.call not in failed:
+            turns[-1].update(dict.fromkeys(map(posixpath.basename, entry.paths), at))
+    for names in filter(None, turns):
+        said = Sentence(one_line(listed(list(names), 6), 300), 0.43)
+        yield _Passage(max(names.values()), "Edited", "", (said,))
+
+
+def _keys(entries: Sequence[Entry], passages: list[_Passage]) -> frozenset[str]:
+    keys = {passage.key for passage in passages}
+    for entry in entries:
+        keys.update(f"file:{path}" for path in entry.paths)
+        keys.update(f"todo:{todo.title}" for todo in entry.todos)
+        if entry.origin is Origin.PERSON or entry.kind is Kind.PLAN:
+            keys.add(key_of("said", entry.subject + entry.text.strip()))
+    return frozenset(keys)
+
+
+def _risk(entries: Sequence[Entry], ranked: _Ranked) -> float:
+    """What cannot be had again weighs most: the person's words, then conclusions, then changes."""
+    loss = sum(max(worth - 0.35, 0.0) for worth, _, _ in ranked[:12]) * 0.35
+    for entry in entries:
+        if entry.kind in (Kind.REFUSAL, Kind.ANSWER, Kind.PLAN):
+            loss += 0.5
+        elif entry.origin is Origin.PERSON:
+            loss += 0.15 + min(len(entry.text), 600) / 2_000
+        elif entry.failed or entry.tool in (Tool.EDIT, Tool.WRITE):
+            loss += 0.04
+    return round(1 - math.exp(-loss), 2)
+
+
+def _routine(entries: Sequence[Entry]) -> str:
+    read = list(dict.fromkeys(posixpath.basename(path) for entry in entries for path in entry.paths))
+    if read:
+        return one_line(f"Read {listed(read, 4)}", _TITLE_BYTES)
+    calls = sum(entry.kind is Kind.CALL for entry in entries)
+    return f"Routine tool calls: {calls}" if calls else "Nothing was done or concluded"

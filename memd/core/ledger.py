@@ -1,20 +1,138 @@
 """What code knows exactly about a session, folded from its entries."""
 
-from memd.core.entries import Entry, Kind, Tool
+from bisect import bisect_left
+from typing import NamedTuple
+
+from memd.core.entries import Entry, Kind, Origin, Todo, Tool
+from memd.core.extract.files import Files
+from memd.core.extract.outcomes import Outcome, outcome
+from memd.core.extract.quotes import Quote, quote
+from memd.core.rules import find_reversals, find_rules, strength
+
+_MOST_FAILURES = 8
+_MOST_COMMANDS = 200
+
+
+class Rule(NamedTuple):
+    text: str
+    at: int
+    span: int
+    strength: float
+    reversed_by: tuple[str, ...] = ()
+
+
+class Run(NamedTuple):
+    outcome: Outcome
+    at: int
+    span: int
+    edits: int  # How many edits the session had made by then.
+    times: int
 
 
 class Ledger:
     def __init__(self) -> None:
+        self.quotes: list[Quote] = []
+        self.rules: dict[str, Rule] = {}  # By text, in the order in which they were last said.
+        self.files = Files()
+        self.edits = 0
         self.read: dict[str, int] = {}  # Path to the index of its latest read, oldest first.
+        self.runs: dict[str, Run] = {}  # The last run of each command, oldest first.
+        self.checks: dict[str, Run] = {}  # The last test, lint and build, oldest first.
+        self.failing: dict[str, Run] = {}  # Commands that failed and have not been seen to work since.
+        self.todos: dict[str, Todo] = {}
+        self.agents: dict[str, str] = {}  # The task of each subagent or background job still running.
         self.skills: dict[str, str] = {}  # Name to body, oldest first.
         self.plan = ""
+        self._calls: dict[str, Entry] = {}
+        self._agent_said = ""
 
     def add(self, entry: Entry, index: int, ref: str) -> None:
-        if entry.tool is Tool.READ:
-            for path in entry.paths:
-                self.read.pop(path, None)
-                self.read[path] = index
+        span = int(ref[1:])
+        if entry.origin is Origin.PERSON:
+            self._add_words(entry, index, span)
+        elif entry.kind is Kind.CALL:
+            self._add_call(entry, index)
+        elif entry.kind is Kind.RESULT:
+            self._add_result(entry, index, span)
+        elif entry.origin is Origin.ASSISTANT:
+            self.files.mention(entry.text, index)
+            if entry.kind is Kind.TEXT:
+                self._agent_said = entry.text
         elif entry.kind is Kind.SKILL:
+            self.skills.pop(entry.name, None)
             self.skills[entry.name] = entry.text
         elif entry.kind is Kind.PLAN:
             self.plan = entry.text
+            self.quotes.append(quote(entry, index, span))
+            self.files.mention(entry.text, index)
+        elif entry.kind is Kind.REPORT:
+            self.agents.pop(entry.agent, None)
+
+    def quotes_in(self, start: int, stop: int) -> list[Quote]:
+        first, last = (bisect_left(self.quotes, at, key=lambda quote: quote.at) for at in (start, stop))
+        return self.quotes[first:last]
+
+    def _add_words(self, entry: Entry, index: int, span: int) -> None:
+        call = self._calls.get(entry.call)
+        refused = f"{call.name} {call.subject or ' '.join(call.paths)}" if call else ""
+        self.quotes.append(quote(entry, index, span, self._agent_said, refused))
+        self._agent_said = ""
+        self.files.mention(entry.text, index)
+        reversals = find_reversals(entry.text, list(self.rules))
+        said = {*find_rules(entry.text), *(later for _, later in reversals)}
+        for text in sorted(said, key=lambda text: (entry.text.find(text), text)):
+            self.rules.pop(text, None)
+            self.rules[text] = Rule(text, index, span, strength(text))
+        for text, later in reversals:
+            rule = self.rules[text]
+            if later != text and later not in rule.reversed_by:
+                self.rules[text] = rule._replace(reversed_by=(*rule.reversed_by, later))
+
+    def _add_call(self, call: Entry, index: int) -> None:
+        self._calls[call.call] = call
+        self.files.add_call(call, index)
+        self._add_todos(call.todos)
+        if call.tool is Tool.READ:
+            for path in call.paths:
+                self.read.pop(path, None)
+                self.read[path] = index
+
+    def _add_result(self, result: Entry, index: int, span: int) -> None:
+        self._add_todos(result.todos)
+        call = self._calls.get(result.call)
+        if result.agent:
+            self.agents[result.agent] = call.subject if call else ""
+        if call is None:
+            return
+        self.files.add_result(call, result, index)
+        if call.tool in (Tool.EDIT, Tool.WRITE) and not result.failed:
+            self.edits += 1
+        elif call.tool is Tool.SHELL and not result.agent:
+            self._add_run(outcome(call.subject, result), index, span)
+
+    def _add_run(self, ended: Outcome, index: int, span: int) -> None:
+        if ended.purpose == "look":
+            return
+        before = self.runs.pop(ended.command, None)
+        run = self.runs[ended.command] = Run(
+            ended, index, span, self.edits, before.times + 1 if before else 1
+        )
+        if ended.checks:
+            self.checks.pop(ended.purpose, None)
+            self.checks[ended.purpose] = run
+        self.failing = {
+            command: old for command, old in self.failing.items() if not ended.supersedes(old.outcome)
+        }
+        if ended.failed:
+            self.failing[ended.command] = run
+        for kept, most in (self.failing, _MOST_FAILURES), (self.runs, _MOST_COMMANDS):
+            if len(kept) > most:
+                del kept[next(iter(kept))]
+
+    def _add_todos(self, todos: tuple[Todo, ...]) -> None:
+        if todos and not todos[0].id:
+            self.todos = {todo.title: todo for todo in todos}
+            return
+        for todo in todos:
+            old = self.todos.get(todo.id, Todo(f"task {todo.id}", "pending"))
+            self.todos[todo.id] = Todo(todo.title or old.title, todo.status or old.status, todo.id)

@@ -1,19 +1,132 @@
-"""The facts that MEMORY.md shows."""
+"""The facts that MEMORY.md shows, and the compaction that is made of them alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
+from memd.core.errors import Declined
+from memd.core.extract.lines import Line, inert, key_of
 from memd.core.facts import Fact, Section
 from memd.core.material import Material
+from memd.core.render import reference
+from memd.core.render.budget import COMMANDS, DECISIONS, FILES, NOTES, RULES, STATE, Offer, fit, offer, usable
+from memd.core.render.edits import Edits
+from memd.core.render.focus import Focus
+from memd.core.render.rules import rule_offers
+from memd.core.render.state import State
+from memd.core.render.story import quote_offers, telling
 from memd.core.spans import Span
-from memd.core.summary import Summary, write_summary
+from memd.core.summary import MERGED, Summary, preface
 
 MEMORY_TOKENS = 12_000
+
+_REQUESTS = 1
+_SECTIONS = {
+    RULES: Section.RULES,
+    STATE: Section.STATE,
+    _REQUESTS: Section.REQUESTS,
+    DECISIONS: Section.DECISIONS,
+    FILES: Section.FILES,
+    COMMANDS: Section.COMMANDS,
+    NOTES: Section.NOTES,
+}
+# Where a changed line stays once the fact behind it is no longer offered, by the kind of its key.
+_HOMES = {"rule": RULES, "said": _REQUESTS, "finding": DECISIONS, "model": DECISIONS, "file": FILES}
+_TITLE_TOKENS = 60
+_RULES_SHARE = 0.6
+_MOST_FINDINGS = 60
+_NO_FOCUS = Focus("")
 
 
 def memory_facts(material: Material, budget: int = MEMORY_TOKENS) -> list[Fact]:
     """One fact for each line of the file, in its order, with the person's edits applied."""
-    return [Fact(f"file:{path}", Section.FILES, path) for path in material.conversation.ledger.read]
+    return _facts(material, usable(budget) - _TITLE_TOKENS, for_agent=False)
 
 
 def memory_summary(material: Material, spans: Sequence[Span], budget: int) -> Summary:
-    return write_summary(material, spans, budget)
+    whole = f"{spans[0].ref}-{spans[-1].ref}" if len(spans) > 1 else spans[0].ref
+    lines = [f"{preface(budget)} It covers [{whole}]."]
+    facts = _facts(material, usable(budget) - material.conversation.costs[lines[0]], for_agent=True)
+    if not facts:
+        raise Declined("The session's memory is still empty.")
+    for section in Section:
+        if members := [f"- {fact.text}" for fact in facts if fact.section is section]:
+            lines += [_heading(section), *members]
+    return Summary("\n".join(lines), [MERGED] * len(spans))
+
+
+def _heading(section: Section) -> str:
+    asides = {Section.RULES: " (later overrides earlier)", Section.NOTES: " from the memory file"}
+    return f"\n## {section}{asides.get(section, '')}"
+
+
+def _facts(material: Material, budget: int, for_agent: bool) -> list[Fact]:
+    """In the file, a person's own lines must stay exactly as they were saved; an agent gets them labelled."""
+    costs = material.conversation.costs
+    offers = _offers(material, budget)
+    if for_agent:
+        ruled = {line.key for one in offers if one.group == RULES for line in one.lines}
+        offers = [*_without_changed(material, offers), *reference.note_offers(material, ruled)]
+    else:
+        offers = _with_edits_as_saved(material, offers)
+    kept = fit(offers, budget, costs, lambda group, _: costs[_heading(_SECTIONS[group])])
+    facts: dict[str, Fact] = {}
+    for group, line in sorted((one.group, line) for one in kept for line in one.lines):
+        key = line.key or key_of("note", line.text)
+        facts.setdefault(key, Fact(key, _SECTIONS[group], line.text.removeprefix("- ")))
+    return list(facts.values())
+
+
+def _offers(material: Material, budget: int) -> list[Offer]:
+    """Hidden facts are left out. Changed ones are still there, to hold their places."""
+    edits, end = Edits(material.overlay), len(material.conversation.entries)
+    rules = rule_offers(material, int(budget * _RULES_SHARE))
+    ruled = {line.key.partition(":")[2] for one in rules for line in one.lines}
+    state = State(material, end)
+    quotes = quote_offers(material, end, budget, _NO_FOCUS, state.shown, ruled)
+    offers = [
+        *state.offers,
+        *(one._replace(group=_REQUESTS) for one in quotes),
+        *_findings(material, edits, state.shown),
+        *reference.decision_offers(material, budget, _NO_FOCUS),
+        *reference.file_offers(material, budget, _NO_FOCUS),
+        *reference.command_offers(material, _NO_FOCUS, state.shown),
+    ]
+    for one in offers:
+        lines = one.lines if one.lines[0].key in material.overlay.replaced else edits.lines(one.lines)
+        rules += [one._replace(lines=[_as_item(line)]) for line in lines]
+    return rules
+
+
+def _as_item(line: Line) -> Line:
+    text = inert(" ".join(line.text.split())) if "\n" in line.text else line.text
+    return line._replace(text=text if text.startswith("- ") else f"- {text}")
+
+
+def _findings(material: Material, edits: Edits, shown: set[float]) -> Iterator[Offer]:
+    """The agent's conclusions, from spans that no model has drawn facts from."""
+    spans = material.conversation.spans()
+    risky = sorted(spans[:-_MOST_FINDINGS], key=attrgetter("digest.risk"))[-_MOST_FINDINGS:]
+    for span in (*risky, *spans[-_MOST_FINDINGS:]):
+        author, lengths = telling(material, span, edits)
+        for lines, worth in lengths[1:3] if author == "code" else ():
+            for line in lines:
+                if line.key.startswith("finding:") and line.at not in shown and worth >= 0.42:
+                    # They come before a model's facts, whose places count back from 0.
+                    placed = Line(line.at - spans[-1].stop - 10**6, f"{line.text} [{span.ref}]", line.key)
+                    yield offer(worth, DECISIONS, placed)
+
+
+def _without_changed(material: Material, offers: list[Offer]) -> Iterator[Offer]:
+    replaced = material.overlay.replaced
+    return (one for one in offers if one.group == RULES or one.lines[0].key not in replaced)
+
+
+def _with_edits_as_saved(material: Material, offers: list[Offer]) -> list[Offer]:
+    replaced = material.overlay.replaced
+    places = {line.key: (one.group, line.at) for one in offers for line in one.lines if line.key in replaced}
+    kept = [one._replace(lines=[line for line in one.lines if line.key not in replaced]) for one in offers]
+    for key, change in replaced.items():
+        group, at = places.get(key) or (_HOMES.get(key.partition(":")[0], STATE), -(10**12))
+        kept.append(Offer(8.0, group, key, [Line(at, f"- {change.now}", key)]))
+    notes = enumerate(material.overlay.notes)
+    return [*kept, *(offer(8.0, NOTES, Line(at, f"- {note}", key_of("note", note))) for at, note in notes)]

@@ -12,7 +12,7 @@ from memd.core.errors import NotFound
 
 SPAN_BYTES = 20_000
 
-_REFERENCE = re.compile(r"([se])(\d{1,9})(?:-\1?(\d{1,9}))?")
+_REFERENCE = re.compile(r"([se]?)(\d{1,9})(?:-\1?(\d{1,9}))?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Span:
 
     @cached_property
     def digest(self) -> Digest:
-        return digest(self.entries)
+        return digest(self.entries, self.start)
 
 
 def span_ref(number: int) -> str:
@@ -56,13 +56,13 @@ def entry_ref(index: int) -> str:
 
 
 def resolve(ref: str, spans: Sequence[Span]) -> range:
-    """The entry indexes that `s3`, `s3-s9`, `e41` or `e41-e45` stand for."""
-    match = _REFERENCE.fullmatch(ref.strip(" []"))
+    """The entry indexes that `s3`, `s3-s9`, `e41`, `e41-e45` or the tag `41` stand for."""
+    match = _REFERENCE.fullmatch(ref.strip(" []§"))
     if not match:
         raise NotFound(
             f"{ref[:40]!r} is not a reference; use a span (s3), a range (s3-s9) or an entry (e41)."
         )
-    unit, first, last = match[1], int(match[2]), int(match[3] or match[2])
+    unit, first, last = match[1] or "e", int(match[2]), int(match[3] or match[2])
     available = len(spans) if unit == "s" or not spans else spans[-1].stop
     if not 1 <= first <= last <= available:
         raise NotFound(f"This session has no {match[0]}; its last is {unit}{available}.")

@@ -5,6 +5,7 @@ from string import ascii_lowercase, ascii_uppercase, digits
 
 Count = Callable[[str], int]
 
+_MOST_LINES = 20_000
 _LOWER, _UPPER, _DIGIT, _SPACE, _SIGN, _WIDE = range(6)
 
 
@@ -21,6 +22,19 @@ _WEIGHTS = {_LOWER: 0.2, _UPPER: 0.55, _DIGIT: 0.9, _SPACE: 0.2, _SIGN: 0.62, _W
 def estimate(text: str) -> int:
     classes = text.encode().translate(_CLASSES)
     return int(sum(classes.count(c) * weight for c, weight in _WEIGHTS.items())) + bool(text)
+
+
+class LineCosts(dict[str, int]):
+    """The tokens of each line with its line break, counted once."""
+
+    def __init__(self, count: Count) -> None:
+        self._count = count
+
+    def __missing__(self, line: str) -> int:
+        if len(self) >= _MOST_LINES:
+            self.clear()
+        cost = self[line] = self._count(f"{line}\n")
+        return cost
 
 
 def clip(text: str, budget: int, count: Count) -> str:

@@ -1,0 +1,1 @@
+"""What single entries say: quotes, findings, outcomes, files and names."""

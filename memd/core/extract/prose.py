@@ -1,0 +1,139 @@
+"""Which sentences of an agent's prose are worth keeping: causes, decisions, results, open ends."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from memd.core.extract.lines import both_ends, one_line, short_paths
+
+Voice = Literal["closing", "passing", "thinking", "report"]
+
+# A closing message is written for the person; a passing one precedes a call; thinking is often wrong.
+_BASE: dict[Voice, float] = {"closing": 0.42, "passing": 0.3, "report": 0.2, "thinking": 0.0}
+_MOST_BYTES = 16_000
+_SENTENCE_BYTES = 420
+_SHORT_CODE = 200
+
+_CAUSE = re.compile(
+    r"\b(?:root cause|caused by|culprit|turns out|that's why|(?:this|that) explains|the reason|"
+    r"found (?:it|the)|(?:issue|problem|bug|cause|fix|solution|catch|difference|insight)"
+    r"(?: here)?(?: is\b| was\b|:)"
+    r"|decid(?:ed|ing)|decision|chose|going with|went with|settled on|recommend|verdict|conclusion|ruled out)"
+    r"|根本原因|根因|原因是|问题(?:是|在于|出在)|决定|结论|建议|选择了"
+)
+_REASON = re.compile(
+    r"\b(?:because|since|instead|rather than|so that|otherwise|due to|which means|so (?:the|it|we|i)\b"
+    r"|to avoid|trade-?off|causes|causing|intentional|deliberate|on purpose|but\b|however)"
+    r"|因为|所以|由于|导致|而不是|为了|改用|但"
+)
+_STATUS = re.compile(
+    r"\b(?:fail(?:s|ed|ing|ures?)|pass(?:es|ed|ing)?\b|broken|fixed|confirmed|verified|committed|pushed|merged"
+    r"|remain(?:s|ing)|still|not yet|blocked|pre-?existing|unrelated|next step|follow-up|todo|missing|never"
+    r"|must|can't|cannot|doesn't|does not|didn't|did not|isn't|won't|no longer|reverted|skipped|deferred)"
+    r"|失败|通过|已(?:经|修复|完成)|还(?:没|需)|尚未|下一步|不能|无法|发现"
+)
+_SPECIFIC = re.compile(r"[`\d_/]|[a-z][A-Z]")
+_INTENT = re.compile(
+    r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|and|also|finally|actually|wait)[,.!:]? ){0,3}"
+    r"(?:let me|let's|i'll|i will|i(?:'m| am) (?:going to|now \w+ing|\w+ing)|(?:i|we) (?:also |still )?"
+    r"(?:need to|should|want to)|time to|next[,: ]|now (?:update|add|fix|run|check|the|for)\b"
+    r"|(?:check|look|read|runn|search|updat|add|verify)ing\b)"
+    r"|(?:好的?[，。]?)?(?:让我|我来|我先|我将|我会|现在|接下来|下一步)"
+)
+_FILLER = re.compile(
+    r"(?:you're (?:absolutely )?right|good (?:catch|question|point|call)|great (?:question|catch)"
+    r"|here(?:'s| is| are) (?:a |the |what)|(?:now )?i (?:now )?(?:have|understand|see)\b|let me know"
+    r"|the user\b)[^`]{0,60}$"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!\d\.) (?=[^a-z])|(?<=[。！？])")
+_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
+_DRAWING = re.compile(r"[\s|:=*_`─-╿★-]*")
+
+
+class Sentence(NamedTuple):
+    text: str
+    worth: float
+    intent: bool = False  # It says what the agent is about to do.
+    heading: bool = False  # It means something only with what follows it.
+
+
+@lru_cache(maxsize=512)  # The newest span is digested again after each round.
+def weigh(text: str, voice: Voice) -> tuple[Sentence, ...]:
+    """Every sentence of a message, safe for a line, with its worth from 0 to 1."""
+    weighed: list[Sentence] = []
+    for part, heading in _parts(both_ends(text, _MOST_BYTES)):
+        lower = part.lower().replace("’", "'")
+        intent = bool(_INTENT.match(lower))
+        worth = _worth(part, lower, voice, intent, place=len(weighed))
+        weighed.append(Sentence(one_line(short_paths(part), _SENTENCE_BYTES), worth, intent, heading))
+    return _carry(weighed)
+
+
+def excerpt(sentences: tuple[Sentence, ...], chosen: list[int]) -> str:
+    """The chosen sentences in their order, each under its heading, with gaps marked."""
+    wanted = set(chosen) | {at - 1 for at in chosen if at and sentences[at - 1].heading}
+    words: list[str] = []
+    for at in sorted(wanted):
+        if words and at - 1 not in wanted:
+            words.append("…")
+        words.append(sentences[at].text)
+    return " ".join(words)
+
+
+def gist(sentences: tuple[Sentence, ...], limit: int) -> str:
+    """The best of a message within about `limit` bytes."""
+    chosen: list[int] = []
+    for at in sorted(range(len(sentences)), key=lambda at: -sentences[at].worth):
+        size = len(sentences[at].text.encode())
+        if size <= limit or not chosen:
+            chosen.append(at)
+            limit -= size
+    return excerpt(sentences, chosen)
+
+
+def _worth(text: str, lower: str, voice: Voice, intent: bool, place: int) -> float:
+    cause, reason = bool(_CAUSE.search(lower)), bool(_REASON.search(lower))
+    if _FILLER.match(lower) or (intent and voice != "closing" and not (cause or reason)):
+        return 0.0
+    if voice == "thinking" and (not cause or lower.endswith("?")):
+        return 0.0
+    worth = _BASE[voice] + 0.36 * cause + 0.17 * reason + 0.12 * bool(_STATUS.search(lower)) - 0.2 * intent
+    worth += 0.06 if _SPECIFIC.search(text) else -0.06
+    if voice == "closing":
+        worth += 0.2 * (place < 2) + 0.15 * text.endswith(("?", "？")) - 0.003 * min(place, 40)
+    return min(worth * min(len(text.encode()) / 45, 1.0), 1.0)
+
+
+def _carry(sentences: list[Sentence]) -> tuple[Sentence, ...]:
+    """ "Found the cause:" is worth nothing alone, and makes what follows it worth more."""
+    for at, sentence in enumerate(sentences[:-1]):
+        announces = len(sentence.text) < 45 and _CAUSE.search(sentence.text.lower())
+        if sentence.heading or announces:
+            following = sentences[at + 1]
+            worth = max(following.worth + (0.3 if announces else 0.04), sentence.worth - 0.05)
+            if not following.intent and not sentence.intent:
+                sentences[at + 1] = following._replace(worth=min(worth, 1.0))
+                sentences[at] = sentence._replace(worth=0.0, heading=True)
+    return tuple(sentences)
+
+
+def _parts(text: str) -> Iterator[tuple[str, bool]]:
+    """Sentences, items and rows without their Markdown, each with whether it introduces the next."""
+    for at, block in enumerate(text.split("```")):
+        if at % 2:
+            code = " ".join(block.partition("\n")[2].split())
+            if code:
+                yield f"`{code}`" if len(code) <= _SHORT_CODE else f"`{code[: _SHORT_CODE // 2]}…`", False
+            continue
+        for raw in block.splitlines():
+            line = raw.replace("**", "").strip()
+            if _DRAWING.fullmatch(line) or "────" in line:
+                continue
+            if line.startswith("#"):
+                yield f"{line.lstrip('# ').rstrip(':')}:", True
+            elif line.startswith("|") or (_ITEM.match(line) and len(line) < 200):
+                yield line, line.endswith((":", "："))
+            else:
+                for part in filter(None, _SENTENCE_END.split(line)):
+                    yield part, part.endswith((":", "："))

@@ -1,0 +1,108 @@
+"""The story so far: the person's messages, and each span as its best author tells it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from heapq import nlargest
+from typing import Literal
+
+from memd.core.digest import Length, digest
+from memd.core.entries import Kind
+from memd.core.extract.lines import Line, one_line
+from memd.core.material import Material
+from memd.core.render.budget import Offer
+from memd.core.render.edits import Edits
+from memd.core.render.focus import Focus
+from memd.core.spans import Span
+
+Author = Literal["code", "model", "person"]
+
+_CORRECTION_BYTES = (12_000, 1_500, 480, 170)
+_MODEL_WORTH = (0.42, 0.6, 0.8, 0.9)
+_TOKENS_PER_SPAN = 300  # Bounds how many spans are weighed, so that the work follows the budget.
+_FOCUSED_SPANS = 16
+_BYTES_PER_TOKEN = 4
+
+
+def telling(material: Material, span: Span, edits: Edits) -> tuple[Author, Sequence[Length]]:
+    """A span's four lengths, and who wrote them."""
+    end = span.stop - 0.5
+    if material.overlay.corrected and (text := material.overlay.corrected.get(span.range)):
+        lines = (
+            Line(end, f"Summary, corrected by hand: {one_line(text, size)}") for size in _CORRECTION_BYTES
+        )
+        return "person", [Length((line,), 1.0) for line in lines]
+    insight = material.insights.get(span.key) if material.insights else None
+    if insight and not edits.touch(span, insight):
+        lines = (Line(end, f"Summary: {one_line(text, 9_000)}") for text in insight.summaries)
+        return "model", [Length((line,), worth) for line, worth in zip(lines, _MODEL_WORTH, strict=True)]
+    return "code", span.digest.lengths
+
+
+def span_offers(
+    material: Material,
+    spans: Sequence[Span],
+    budget: int,
+    edits: Edits,
+    focus: Focus,
+    shown: Collection[float],
+) -> Iterator[Offer]:
+    """`shown` has the entries that another part tells of."""
+    overlay = material.overlay
+    chosen = overlay.pinned | overlay.corrected.keys()
+    pinned = {span for span in spans if span.range in chosen} if chosen else set()
+    focused = _focused(spans, focus)
+    most = budget // _TOKENS_PER_SPAN + 8
+    risky = sorted(spans[:-most], key=material.risk)[-most:]
+    for span in sorted({*spans[-most:], *risky, *pinned, *focused}, key=lambda span: span.number):
+        author, lengths = telling(material, span, edits)
+        age = spans[-1].number - span.number
+        # Recency fades to a floor, so that an early cause outlasts recent chatter.
+        weight = 0.72 + 0.18 * material.risk(span) + 0.35 / (1 + age / 4)
+        bonus = 1.6 if span in pinned else 0.0
+        if span in focused and author == "code":
+            lengths = digest(span.entries, span.start, focus).lengths
+        elif focus.terms and author != "code":
+            bonus += focus(lengths[0].lines[0].text)
+        repeats = any(span.start <= at < span.stop for at in shown)
+        for tier in 4, 3, 2, 1:
+            lines, worth = lengths[tier - 1]
+            if repeats:
+                lines = tuple(line for line in lines if line.at not in shown)
+            if span in pinned and not lines:
+                lines = (Line(span.start, span.digest.routine),)
+            yield Offer(worth * weight + bonus, span.number, span, lines, tier)
+
+
+def quote_offers(
+    material: Material, cut: int, budget: int, focus: Focus, shown: Collection[float], rules: Collection[str]
+) -> Iterator[Offer]:
+    """Newest first, each worth less the more room those after it take. The first sets the scene."""
+    quotes, room = material.conversation.ledger.quotes, budget * _BYTES_PER_TOKEN
+    briefs = usuals = 0
+    said: set[str] = set()
+    for quote in (*quotes[:1], *reversed(quotes)):
+        brief, usual, full = quote.lengths
+        if briefs > room and not focus.terms:
+            return
+        if quote.at >= cut or quote.at in shown or usual.text in said or quote.words in rules:
+            continue
+        said.add(usual.text)
+        bonus = focus(full.text) if focus.terms else 0.0
+        briefs += len(brief.text)
+        usuals += len(usual.text)
+        yield Offer(max(1.7 - 1.6 * briefs / room, 0.3) + bonus, quote.span, quote.at, (brief,))
+        if usual is not brief:
+            yield Offer(max(1.5 - 1.3 * usuals / room, 0.3) + bonus, quote.span, quote.at, (usual,))
+        if full is not usual:
+            yield Offer(max(0.62 - 0.5 * usuals / room, 0.2) + bonus, quote.span, quote.at, (full,))
+
+
+def _focused(spans: Sequence[Span], focus: Focus) -> set[Span]:
+    if not focus.terms:
+        return set()
+    matches = {
+        span: sum(
+            focus(entry.text) ** 2 for entry in span.entries if entry.kind is not Kind.RESULT or entry.failed
+        )
+        for span in reversed(spans)
+    }
+    return {span for span in nlargest(_FOCUSED_SPANS, matches, key=matches.__getitem__) if matches[span]}
