@@ -5,6 +5,7 @@ from pathlib import Path
 from memd.hosts.files import folder_from
 from memd.hosts.opencode import database, export
 from memd.hosts.opencode.following import Following
+from memd.hosts.shim import ShimInstaller
 from memd.hosts.source import Host, Source
 
 
@@ -29,4 +30,12 @@ def _sessions(start: bytes, path: Path, since: float) -> list[str] | None:
     return database.changed_since(path, since) if start.startswith(database.SIGNATURE) else None
 
 
-HOST = Host(_roots, source_of=_source_of, open=_open, sessions=_sessions)
+_INSTALLER = ShimInstaller(
+    name="opencode",
+    program="opencode",
+    source=Path(__file__).with_name("plugin.js"),
+    target=lambda: folder_from("XDG_CONFIG_HOME", "~/.config") / "opencode" / "plugins" / "memd.js",
+    why="A plugin shapes each request and answers as the model that OpenCode compacts with.",
+)
+
+HOST = Host(_roots, source_of=_source_of, open=_open, sessions=_sessions, installer=_INSTALLER)

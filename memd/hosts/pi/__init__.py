@@ -4,15 +4,24 @@ from pathlib import Path
 
 from memd.hosts.files import folder_from
 from memd.hosts.pi.reader import recognise
+from memd.hosts.shim import ShimInstaller
 from memd.hosts.source import Host
 
 
-def agent_folder() -> Path:
+def _agent_folder() -> Path:
     return folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
 
 
 def _roots() -> list[Path]:
-    return [folder_from("PI_CODING_AGENT_SESSION_DIR", agent_folder() / "sessions")]
+    return [folder_from("PI_CODING_AGENT_SESSION_DIR", _agent_folder() / "sessions")]
 
 
-HOST = Host(_roots, recognise)
+_INSTALLER = ShimInstaller(
+    name="pi",
+    program="pi",
+    source=Path(__file__).with_name("extension.js"),
+    target=lambda: _agent_folder() / "extensions" / "memd.js",
+    why="An extension shapes each request and supplies each compaction.",
+)
+
+HOST = Host(_roots, recognise, installer=_INSTALLER)

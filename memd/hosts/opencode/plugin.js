@@ -1,0 +1,278 @@
+// memd for OpenCode. `memd setup` writes this file and `memd uninstall` removes it.
+//
+// No hook can supply a summary, so the plugin poses as the model that OpenCode compacts with. OpenCode
+// has no fallback for that model: when memd steps aside, the plugin itself asks the person's own.
+
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { applyEdits, editedText, listTools, NO_SUBTASKS, Session } from "../shim.js";
+
+const PROVIDER = "memd";
+const TEMPORARY = "memd: temporary"; // The daemon never reads a session with this title.
+const DATA = join(process.env.XDG_DATA_HOME || join(homedir(), ".local/share"), "opencode");
+const DATABASE = resolve(DATA, process.env.OPENCODE_DB || "opencode.db");
+// How OpenCode works out its own threshold.
+const MOST_OUTPUT = 32_000;
+const MOST_RESERVED = 20_000;
+
+const isCompaction = (part) => part.type === "compaction";
+const textOf = (parts) => parts.flatMap((part) => (part.type === "text" && !part.synthetic ? part.text : [])).join("\n");
+
+function formFor(sessionID) {
+  return {
+    fromText: (text, at) => ({
+      info: { id: `msg_memd${at}`, sessionID, role: "user", time: { created: 0 } },
+      parts: [{ type: "text", text, synthetic: true }],
+    }),
+    isSummary: ({ info, parts }) => info.summary === true || parts.some(isCompaction),
+    edited(message, edit) {
+      let { parts } = message;
+      if (edit.part === "thinking") parts = parts.filter((part) => part.type !== "reasoning");
+      else if (edit.part === "text") parts = editedText(parts, edit, (part) => part.type === "file");
+      else parts = parts.flatMap((part) => (part.callID === edit.call ? editedTool(part, edit) : part));
+      return parts.some((part) => !["step-start", "step-finish", "patch"].includes(part.type)) ? { ...message, parts } : null;
+    },
+  };
+}
+
+/** One part holds both a call and its result. */
+function editedTool(part, { op, text }) {
+  if (op === "remove") return [];
+  const field = part.state.status === "error" ? "error" : "output";
+  const change = op === "clear" ? { [field]: text, attachments: [] } : { [field]: part.state[field] + text };
+  return { ...part, state: { ...part.state, ...change } };
+}
+
+function limits({ context, input, output } = {}, settings = {}) {
+  if (!context) return {};
+  const max_output = Math.min(output || MOST_OUTPUT, MOST_OUTPUT);
+  const threshold = input ? input - (settings.reserved ?? Math.min(MOST_RESERVED, max_output)) : context - max_output;
+  return { window: context, max_output, threshold: settings.auto !== false && threshold >= 1000 ? threshold : null };
+}
+
+function completion(text) {
+  const chunks = [{ delta: { role: "assistant", content: text } }, { delta: {}, finish_reason: "stop" }];
+  const events = chunks.map((choice) => `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`);
+  return new Response(`${events.join("")}data: [DONE]\n\n`, { headers: { "content-type": "text/event-stream" } });
+}
+
+function modelNamed(name) {
+  const [providerID, ...rest] = name.split("/");
+  return { providerID, modelID: rest.join("/") };
+}
+
+export const MemdPlugin = async ({ client, directory }) => {
+  const sessions = new Map();
+  const temporary = new Set();
+  const tools = await listTools();
+  let settings = {};
+  let ownCompactionModel;
+  let models;
+
+  const data = async (call, request) => (await call({ ...request, throwOnError: true })).data;
+  const api = (name, request) => data(client.session[name].bind(client.session), request);
+  const catalogue = async () => (models ??= await data(client.config.providers.bind(client.config)));
+
+  function show(message, level) {
+    client.tui.showToast({ body: { message, variant: level } }).catch(() => {});
+    client.app.log({ body: { service: "memd", level: level === "info" ? "info" : "warn", message } }).catch(() => {});
+  }
+
+  function sessionOf(id) {
+    if (!sessions.has(id)) {
+      const opening = { transcript: DATABASE, id, project: directory };
+      sessions.set(id, Object.assign(new Session("OpenCode", id, show), { opening }));
+    }
+    return sessions.get(id);
+  }
+
+  async function useModel(session, model) {
+    const { providers } = await catalogue();
+    const limit = providers.find(({ id }) => id === model.providerID)?.models[model.modelID]?.limit;
+    Object.assign(session.opening, limits(limit, settings));
+    session.model = { providerID: model.providerID, modelID: model.modelID };
+  }
+
+  /** With no model chosen OpenCode prefers a provider from its settings, and memd's may be the only one. */
+  async function defaultModel() {
+    const { providers, default: defaults } = await catalogue();
+    const { id } = providers.find(({ id }) => id !== PROVIDER) ?? { id: PROVIDER };
+    return { providerID: id, modelID: defaults[id] };
+  }
+
+  /** One answer from the person's own model, in a child session that is deleted afterwards. */
+  async function borrow(parentID, text, options) {
+    const { id } = await api("create", { body: { parentID, title: TEMPORARY } });
+    temporary.add(id);
+    try {
+      // The person's own permissions would otherwise give even the compaction agent its tools back.
+      const body = { ...options, tools: { "*": false }, parts: [{ type: "text", text }] };
+      await api("prompt", { path: { id }, body });
+      // Not the last message: after a long prompt, that is an attempt to compact this session too.
+      const [, { info, parts }] = await api("messages", { path: { id } });
+      if (info.error) throw new Error(info.error.data?.message ?? info.error.name);
+      return { text: textOf(parts), stop_reason: info.finish, tokens: info.tokens?.total };
+    } finally {
+      await client.session.delete({ path: { id } });
+      temporary.delete(id);
+    }
+  }
+
+  /** OpenCode chooses a tail of its own, and a fold's summary fits only the fold's. */
+  function keepFrom(part, tail_start_id) {
+    const url = `/session/${part.sessionID}/message/${part.messageID}/part/${part.id}`;
+    const request = { url, body: { ...part, tail_start_id }, headers: { "content-type": "application/json" } };
+    return data(client._client.patch.bind(client._client), request);
+  }
+
+  async function summaryFor(id, session) {
+    const recent = await api("messages", { path: { id }, query: { limit: 4 } });
+    const part = recent.flatMap((message) => message.parts).findLast(isCompaction);
+    const fold = session.unrecorded;
+    if (session.recording && fold?.keep_from && !part.overflow) {
+      await keepFrom(part, fold.keep_from); // A trial: OpenCode overwrites it before `autocontinue`.
+      session.unrecorded = null;
+      session.keepTail = () => keepFrom(part, fold.keep_from);
+      return fold.summary;
+    }
+    // After an overflow OpenCode may drop more than the head that it showed, so everything is covered.
+    const cut = part.overflow || !session.head ? { tail_tokens: 0 } : { keep_after: session.head };
+    const trigger = part.overflow ? "reactive" : part.auto ? "proactive" : "manual";
+    return (await session.compact({ ...cut, trigger }))?.summary;
+  }
+
+  async function answerAsModel(_url, request) {
+    const id = new Headers(request.headers).get("x-opencode-session-id");
+    const session = sessionOf(id);
+    try {
+      if (!session.compacting) throw new Error("memd only compacts. Choose another model for the conversation.");
+      let summary = await session.attempt(() => summaryFor(id, session));
+      if (!session.keepTail) session.forgetView();
+      if (!summary) {
+        const prompt = JSON.parse(request.body).messages.at(-1).content;
+        const model = ownCompactionModel ?? session.model;
+        summary = (await borrow(id, typeof prompt === "string" ? prompt : textOf(prompt), { agent: "compaction", model })).text;
+      }
+      if (!summary) throw new Error("The model wrote no summary.");
+      return completion(summary);
+    } catch (error) {
+      // A status that OpenCode reports at once, where it would retry others for over a minute.
+      return Response.json({ error: { message: error.message } }, { status: 400 });
+    } finally {
+      session.compacting = false;
+    }
+  }
+
+  /** Queue a real compaction. OpenCode runs it after the step that is about to start. */
+  function record(id, session) {
+    if (session.queued === session.unrecorded.id) return;
+    session.queued = session.unrecorded.id;
+    session.recording = true;
+    client.session.summarize({ path: { id }, body: { ...session.model, auto: true } }).catch(() => {});
+  }
+
+  async function shape(id, session, messages) {
+    const byTime = messages.map(({ info }) => info).sort((a, b) => a.time.created - b.time.created || (a.id < b.id ? -1 : 1));
+    if (session.compacting) {
+      session.head = messages.at(-1).info.id;
+    } else {
+      await useModel(session, byTime.findLast((info) => info.role === "user").model);
+      await session.refreshView();
+      if (session.unrecorded) record(id, session);
+      session.lend((job) => borrow(id, job.prompt, { agent: PROVIDER, model: session.model, system: job.system }));
+    }
+    if (!session.edits.length) return;
+    const items = messages.map((message) => ({ id: message.info.id, message }));
+    const edited = applyEdits(items, byTime.map((info) => info.id), session.edits, formFor(id));
+    messages.splice(0, messages.length, ...edited); // OpenCode goes on with the same array.
+  }
+
+  return {
+    async config(config) {
+      if (config.disabled_providers?.includes(PROVIDER)) return;
+      settings = config.compaction;
+      const { providerID, modelID } = modelNamed(config.model ?? "");
+      // OpenCode sizes its tail by the window of the model that compacts.
+      const limit = config.provider?.[providerID]?.models?.[modelID]?.limit ?? { context: 200_000, output: MOST_OUTPUT };
+      const options = { baseURL: "http://memd.invalid", apiKey: "none", fetch: answerAsModel };
+      const provider = { npm: "@ai-sdk/openai-compatible", name: "memd", options, models: { compaction: { limit } } };
+      const compaction = config.agent?.compaction;
+      ownCompactionModel = compaction?.model ? modelNamed(compaction.model) : undefined;
+      config.provider = { ...config.provider, [PROVIDER]: provider };
+      config.enabled_providers?.push(PROVIDER);
+      config.agent = {
+        ...config.agent,
+        compaction: { ...compaction, model: `${PROVIDER}/compaction` },
+        [PROVIDER]: { mode: "primary", hidden: true, prompt: "Follow the instructions below." },
+      };
+    },
+
+    tool: Object.fromEntries(
+      tools.map(({ name, description, input_schema }) => {
+        const execute = (input, ctx) => sessionOf(ctx.sessionID).callTool(name, input);
+        return [name, { description, args: input_schema.properties, execute }];
+      }),
+    ),
+
+    /** From `args` alone OpenCode would make every argument a required one. */
+    async "tool.definition"({ toolID }, definition) {
+      const tool = tools.find(({ name }) => name === toolID);
+      if (tool) definition.jsonSchema = tool.input_schema;
+    },
+
+    async "tool.execute.before"({ tool, sessionID }) {
+      if (tool === "task" && sessions.get(sessionID)?.noSubtasks) throw new Error(NO_SUBTASKS);
+    },
+
+    async "chat.message"({ sessionID: id }, { message, parts }) {
+      if (message.model.providerID === PROVIDER) message.model = await defaultModel();
+      if (temporary.has(id) || !parts.length) return;
+      const session = sessionOf(id);
+      session.compacting = false; // One that was interrupted never reached the provider.
+      await session.attempt(async () => {
+        const earlier = await api("messages", { path: { id }, query: { limit: 1 } });
+        const text = await session.contextFor(textOf(parts), !earlier.length);
+        const ids = { id: `${parts.at(-1).id}m`, sessionID: id, messageID: message.id };
+        if (text) parts.push({ ...ids, type: "text", text, synthetic: true });
+      });
+    },
+
+    /** OpenCode stores a command's template as if the person had typed it. */
+    async "command.execute.before"({ command, arguments: rest }, { parts }) {
+      const template = parts.find((part) => part.type === "text");
+      if (template) template.metadata = { ...template.metadata, memd_typed: `/${command} ${rest}`.trim() };
+    },
+
+    async "chat.params"({ sessionID: id, message }) {
+      if (sessions.get(id)?.compacting) sessions.get(id).model = message.model;
+    },
+
+    async "experimental.chat.messages.transform"(_input, { messages }) {
+      const id = messages[0]?.info.sessionID;
+      if (id && !temporary.has(id)) await sessionOf(id).attempt(() => shape(id, sessionOf(id), messages));
+    },
+
+    async "experimental.session.compacting"({ sessionID }) {
+      if (temporary.has(sessionID)) return;
+      Object.assign(sessionOf(sessionID), { compacting: true, head: undefined, keepTail: undefined });
+    },
+
+    async "experimental.compaction.autocontinue"({ sessionID: id }, next) {
+      const session = sessionOf(id);
+      await session.attempt(async () => {
+        await session.keepTail?.();
+        if (!session.recording) return;
+        session.recording = false;
+        // Recording a fold must not wake an agent that had finished.
+        const recent = await api("messages", { path: { id }, query: { limit: 4 } });
+        const last = recent.findLast((message) => !formFor(id).isSummary(message));
+        if (last?.info.finish === "stop" && !last.parts.some((part) => part.type === "tool")) next.enabled = false;
+      });
+    },
+
+    async event({ event }) {
+      if (event.type === "session.deleted") sessions.delete(event.properties.info.id);
+      if (event.type === "message.removed") sessions.get(event.properties.sessionID)?.forgetView();
+    },
+  };
+};

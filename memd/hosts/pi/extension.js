@@ -1,0 +1,134 @@
+// memd for pi. `memd setup` writes this file and `memd uninstall` removes it.
+
+import { existsSync } from "node:fs";
+import { applyEdits, editedText, listTools, NO_SUBTASKS, Session } from "../shim.js";
+
+const RESERVED_TOKENS = 16_384; // What pi keeps free, unless its settings say otherwise.
+const TRIGGERS = { manual: "manual", threshold: "proactive", overflow: "reactive" };
+
+const FORM = {
+  fromText: (text) => ({ role: "user", content: [{ type: "text", text }], timestamp: 0 }),
+  isSummary: (message) => message.role === "compactionSummary",
+  edited(message, edit) {
+    if (message.content === undefined) return message; // A shell escape or a summary.
+    let blocks = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
+    if (edit.part === "thinking") blocks = blocks.filter((block) => block.type !== "thinking");
+    else if (edit.part === "call") blocks = blocks.filter((block) => block.type !== "toolCall" || block.id !== edit.call);
+    else if (edit.op === "remove") blocks = [];
+    else blocks = editedText(blocks, edit, (block) => block.type === "image");
+    // Even an empty result has to stay, for the sake of its call.
+    const stays = blocks.length || (message.role === "toolResult" && edit.part !== "result");
+    return stays ? { ...message, content: blocks } : null;
+  },
+};
+
+/** The messages of a request bear no ids, so each is looked up among the session's entries. */
+function identified(messages, manager) {
+  const key = (message) => `${message.role} ${message.timestamp} ${message.toolCallId}`;
+  const ids = new Map();
+  for (const { sourceEntry, messages: own } of manager.buildSessionProjection().entries) {
+    for (const message of own) ids.set(key(message), [...(ids.get(key(message)) ?? []), sourceEntry.id]);
+  }
+  return messages.map((message) => ({ id: ids.get(key(message))?.shift(), message }));
+}
+
+/** pi takes any cut on trust: an unknown id would lose the tail, and a result's would orphan it. */
+function checkCut(branch, id) {
+  const entry = branch.find((entry) => entry.id === id);
+  if (id !== null && (!entry || entry.message?.role === "toolResult")) {
+    throw new Error("The cut is not at the start of a round on pi's current branch.");
+  }
+}
+
+function limits(model, settings = {}) {
+  if (!model?.contextWindow) return {};
+  const own = settings.modelOverrides?.[`${model.provider}/${model.id}`];
+  const threshold = model.contextWindow - (own?.reserveTokens ?? settings.reserveTokens ?? RESERVED_TOKENS);
+  const compacts = settings.enabled !== false && threshold >= 1000;
+  return { window: model.contextWindow, max_output: model.maxTokens || null, threshold: compacts ? threshold : null };
+}
+
+async function complete(registry, model, job, signal) {
+  const request = { systemPrompt: job.system, messages: [{ role: "user", content: job.prompt, timestamp: Date.now() }] };
+  const reply = await registry.complete(model, request, { maxTokens: job.max_tokens, maxRetries: 0, signal });
+  if (["error", "aborted"].includes(reply.stopReason)) throw new Error(reply.errorMessage ?? reply.stopReason);
+  const text = reply.content.map((block) => block.text ?? "").join("");
+  return { text, stop_reason: reply.stopReason, tokens: reply.usage?.totalTokens };
+}
+
+export default function memd(pi) {
+  const sessions = new Map();
+  const offered = new Set();
+  const shutdown = new AbortController();
+
+  /** Nothing for a session that is kept in memory only: memd has no file to read. */
+  function sessionOf(ctx) {
+    const transcript = ctx.sessionManager.getSessionFile();
+    if (!transcript) return undefined;
+    if (!sessions.has(transcript)) sessions.set(transcript, new Session("pi", ctx.sessionManager.getSessionId()));
+    const session = sessions.get(transcript);
+    session.show = (text, level) => (ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text));
+    session.opening = { transcript, project: ctx.cwd, ...limits(ctx.model, pi.getSettings?.().compaction) };
+    return session;
+  }
+
+  function on(name, handler) {
+    pi.on(name, (event, ctx) => {
+      const session = sessionOf(ctx);
+      return session?.attempt(() => handler(session, event, ctx));
+    });
+  }
+
+  async function offerTools() {
+    for (const { name, description, input_schema: parameters } of await listTools()) {
+      if (offered.has(name)) continue;
+      offered.add(name);
+      const execute = async (_id, input, _signal, _update, ctx) => {
+        const session = sessionOf(ctx);
+        if (!session) throw new Error("This session is not saved, so memd knows nothing of it.");
+        return { content: [{ type: "text", text: await session.callTool(name, input) }] };
+      };
+      pi.registerTool({ name, label: name, description, parameters, execute });
+    }
+  }
+
+  on("before_agent_start", async (session, { prompt }) => {
+    await offerTools();
+    const content = await session.contextFor(prompt, !existsSync(session.opening.transcript));
+    return content ? { message: { customType: "memd", content, display: false } } : undefined;
+  });
+
+  on("context", async (session, { messages }, { sessionManager: manager }) => {
+    await session.refreshView(manager.getLeafId());
+    if (!session.edits.length) return undefined;
+    const order = manager.getBranch().map((entry) => entry.id);
+    return { messages: applyEdits(identified(messages, manager), order, session.edits, FORM) };
+  });
+
+  on("turn_end", (session, event, { modelRegistry, model, sessionManager }) => {
+    session.lend((job) => complete(modelRegistry, model, job, shutdown.signal));
+    const fold = session.unrecorded;
+    if (!fold) return undefined;
+    session.unrecorded = null;
+    const firstKeptEntryId = fold.keep_from ?? event.messageEntryId; // This response came after the fold.
+    checkCut(sessionManager.getBranch(), firstKeptEntryId);
+    return { entries: [...event.entries, { type: "compaction", summary: fold.summary, firstKeptEntryId }] };
+  });
+
+  on("session_before_compact", async (session, event) => {
+    const { branchEntries: branch, customInstructions: focus, preparation, reason } = event;
+    const request = { leaf: branch.at(-1).id, trigger: TRIGGERS[reason], focus };
+    const served = await session.compact(request, ({ keep_from }) => checkCut(branch, keep_from));
+    if (!served) return undefined;
+    const { summary, keep_from: firstKeptEntryId } = served;
+    return { compaction: { summary, firstKeptEntryId, tokensBefore: preparation.tokensBefore } };
+  });
+
+  on("session_compact", (session) => session.forgetView());
+  on("session_tree", (session) => session.forgetView());
+  on("tool_call", (session, { toolName }) => {
+    const refused = session.noSubtasks && ["subagent", "task"].includes(toolName);
+    return refused ? { block: true, reason: NO_SUBTASKS } : undefined;
+  });
+  pi.on("session_shutdown", () => shutdown.abort());
+}

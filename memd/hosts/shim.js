@@ -1,0 +1,229 @@
+// What the pi extension and the OpenCode plugin have in common: talking to the daemon, stepping aside
+// when it cannot help, and applying its edits. Every decision is the daemon's.
+
+import http from "node:http";
+
+const SOCKET = "__MEMD_SOCKET__";
+const TOOL_PREFIX = "memd_";
+const DEADLINE_MS = 1500;
+const HEARTBEAT_MS = 300;
+const LONGEST_WAIT_MS = 300_000;
+const KNOWN_EDITS = ["replace_prefix", "remove thinking", "remove call", "remove result"];
+KNOWN_EDITS.push("clear result", "clear text", "append result", "append text");
+
+export const NO_SUBTASKS = "The context is nearly full. Finish the work in hand before starting a subagent.";
+
+/** The daemon answered, and said no. */
+class Refusal extends Error {
+  constructor(status, message) {
+    super(message ?? `memd answered ${status}.`);
+    this.status = status;
+  }
+}
+
+function exchange(path, body, signal) {
+  return new Promise((resolve, reject) => {
+    const headers = { "content-type": "application/json", accept: "application/json" };
+    const method = body ? "POST" : "GET";
+    const request = http.request({ socketPath: SOCKET, path, method, headers, agent: false });
+    signal?.addEventListener("abort", () => {
+      reject(signal.reason);
+      request.destroy();
+    });
+    // A request that may never end must not keep the client from quitting.
+    if (!signal) request.on("socket", (socket) => socket.unref?.());
+    request.on("error", reject).on("response", (response) => {
+      const chunks = [];
+      response.on("error", reject).on("data", (chunk) => chunks.push(chunk));
+      response.on("end", () => resolve({ status: response.statusCode, text: Buffer.concat(chunks).toString() }));
+    });
+    request.end(body && JSON.stringify(body, wellFormed));
+  });
+}
+
+/** Half of an emoji, left by a cut somewhere, is not valid JSON to the daemon. */
+function wellFormed(_, value) {
+  return typeof value === "string" ? value.toWellFormed() : value;
+}
+
+let hung = false;
+
+/** A hung daemon costs one deadline in all: nothing more is asked of it until it answers a probe. */
+async function ask(path, body, signal = AbortSignal.timeout(DEADLINE_MS)) {
+  if (hung) throw new Error("memd is not answering.");
+  const { status, text } = await exchange(path, body, signal).catch(() => {
+    if (!signal.aborted) throw new Error("memd is not running.");
+    if (!hung) exchange("/v1/health").finally(() => (hung = false)).catch(() => {});
+    hung = true;
+    throw new Error("memd is not answering.");
+  });
+  const answer = JSON.parse(text);
+  if (status >= 400) throw new Refusal(status, answer.error?.message);
+  return answer;
+}
+
+/** For work that may rightly take long, such as a strategy that asks a model: wait while the daemon lives. */
+async function askPatiently(path, body) {
+  const patience = new AbortController();
+  const giveUp = () => patience.abort();
+  const heartbeat = setInterval(() => ask("/v1/health").catch(giveUp), HEARTBEAT_MS);
+  const limit = setTimeout(giveUp, LONGEST_WAIT_MS);
+  try {
+    return await ask(path, body, patience.signal);
+  } finally {
+    clearInterval(heartbeat);
+    clearTimeout(limit);
+  }
+}
+
+/** The agent's tools, under names that no other extension's can clash with. None while memd is away. */
+export async function listTools() {
+  const { tools = [] } = await ask("/v1/tools").catch(() => ({}));
+  return tools.map((tool) => ({ ...tool, name: TOOL_PREFIX + tool.name }));
+}
+
+/** One session of the client, as the daemon knows it. */
+export class Session {
+  /** `show(text, level)` puts a line before the person. */
+  constructor(clientName, id, show) {
+    this.id = id;
+    this.clientName = clientName;
+    this.show = show;
+    this.opening = {}; // The body of POST /v1/sessions. The client keeps it up to date.
+    this.opened = null;
+    this.warned = false;
+    this.lending = false;
+    this.forgetView();
+  }
+
+  forgetView() {
+    this.edits = [];
+    this.unrecorded = null; // A fold that the transcript does not hold yet.
+    this.noSubtasks = false;
+  }
+
+  /** Run `work`. If it fails, the client goes on as if memd were not there, and the person is told once. */
+  async attempt(work) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!this.warned) this.show(`memd stepped aside, so ${this.clientName} compacts by itself. ${error.message}`, "warning");
+      this.warned = true;
+      return undefined;
+    }
+  }
+
+  async post(route, body = {}, send = ask) {
+    const opening = JSON.stringify(this.opening);
+    if (this.opened?.opening !== opening) {
+      this.opened = { opening, id: (await ask("/v1/sessions", this.opening)).id };
+    }
+    try {
+      return await send(`/v1/sessions/${encodeURIComponent(this.opened.id)}/${route}`, body);
+    } catch (error) {
+      if (error.status === 404) this.opened = null; // It may have been forgotten; the next call starts over.
+      throw error;
+    }
+  }
+
+  /** Ask for the next request's edits. Without an answer the last ones stand, and so does the cache. */
+  refreshView(leaf) {
+    return this.attempt(async () => {
+      const view = await this.post("view", { leaf });
+      if (!view.edits.every(({ op, part }) => KNOWN_EDITS.includes(part ? `${op} ${part}` : op))) {
+        throw new Error("The daemon is newer than this shim; run `memd setup` again.");
+      }
+      this.edits = view.edits;
+      this.unrecorded = view.record;
+      this.noSubtasks = view.no_subtasks;
+      if (view.notice) this.show(view.notice, "info");
+    });
+  }
+
+  /** A compaction, or nothing if the client is to make its own. `check` throws if it cannot be used. */
+  compact(request, check = () => {}) {
+    return this.attempt(async () => {
+      const compaction = await this.post("compact", request, askPatiently);
+      try {
+        if (!compaction.summary) throw new Error("The daemon's answer holds no summary.");
+        check(compaction);
+      } catch (error) {
+        await this.post("declined", { reason: error.message });
+        throw error;
+      }
+      this.show(compaction.notice, "info");
+      return compaction;
+    });
+  }
+
+  /** What to add to a prompt: project memory for a session's first, and hints and notes for the rest. */
+  async contextFor(prompt, isFirst) {
+    const newcomer = { project: this.opening.project, session: this.id };
+    const asked = isFirst ? ask("/v1/briefing", newcomer) : this.post("hints", { prompt });
+    return (await asked.catch(() => ({}))).text ?? "";
+  }
+
+  async callTool(name, input) {
+    return (await this.post(`tools/${name.slice(TOOL_PREFIX.length)}`, input ?? {}, askPatiently)).text;
+  }
+
+  /** Run the daemon's waiting jobs on the client's own login. Never awaited, so it delays no turn. */
+  async lend(complete) {
+    if (this.lending) return;
+    this.lending = true;
+    try {
+      while (true) {
+        const job = await this.post("jobs/next", {}, askPatiently);
+        if (!job.job) return;
+        const outcome = await complete(job).catch((error) => ({ error: String(error.message) }));
+        await this.post(`jobs/${job.job}`, outcome, askPatiently);
+      }
+    } catch {
+      // The daemon offers the job again later.
+    } finally {
+      this.lending = false;
+    }
+  }
+}
+
+/**
+ * The messages to send, once `edits` are applied. The originals are left as they are.
+ *
+ * `items` are `{id, message}` in the order of the request; `order` has the ids in the order of the
+ * transcript, in which a summary comes after the tail it kept. `form` knows the client's messages:
+ * `fromText(text)`, `isSummary(message)`, and `edited(message, edit)`, which is null when nothing is left.
+ */
+export function applyEdits(items, order, edits, form) {
+  const ranks = new Map(order.map((id, rank) => [id, rank]));
+  const own = new Map();
+  for (const edit of edits) own.set(edit.message, [...(own.get(edit.message) ?? []), edit]);
+  const fold = edits.find((edit) => edit.op === "replace_prefix");
+  const cut = fold && (ranks.get(fold.keep_from) ?? ranks.get(fold.message) + 1);
+  const folds = cut >= 0;
+  const thinking = edits.filter((edit) => edit.part === "thinking" && ranks.has(edit.message));
+
+  const messages = folds ? fold.texts.map(form.fromText) : [];
+  for (let { id, message } of items) {
+    const rank = ranks.get(id);
+    if (folds && (rank < cut || form.isSummary(message))) continue;
+    const earlier = thinking.filter((edit) => rank < ranks.get(edit.message));
+    for (const edit of [...earlier, ...(own.get(id) ?? [])]) {
+      if (message && edit !== fold) message = form.edited(message, edit);
+    }
+    if (message) messages.push(message);
+  }
+  return messages;
+}
+
+/** Both clients keep a message as a list of typed pieces, and text as `{type: "text", text}`. */
+export function editedText(pieces, { op, text }, isAttachment) {
+  const isText = (piece) => piece.type === "text" && !piece.ignored;
+  if (op === "clear") {
+    const gone = (piece) => isText(piece) || isAttachment(piece);
+    const first = pieces.findIndex(gone);
+    return pieces.flatMap((piece, at) => (at === first ? { type: "text", text } : gone(piece) ? [] : piece));
+  }
+  const last = pieces.findLastIndex(isText);
+  if (last < 0) return [...pieces, { type: "text", text }];
+  return pieces.with(last, { ...pieces[last], text: pieces[last].text + text });
+}
