@@ -19,6 +19,8 @@ from memd.core.wishes import Strategy, SummaryTokens, Wishes
 Positive = Annotated[int, Meta(gt=0)]
 W = TypeVar("W", bound=Wishes)
 
+_HANDOFF_MESSAGE_TOKENS = 20_000
+
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
     pass
@@ -36,17 +38,28 @@ class Compact(Table, frozen=True):
 
     def fill(self, wishes: W, thresholds: Thresholds) -> W:
         """`wishes`, with these settings for what they leave open."""
-        budget = wishes.summary_tokens or min(self.summary_tokens, thresholds.largest_summary)
-        return replace(wishes, strategy=wishes.strategy or self.strategy, summary_tokens=budget)
+        strategy, budget = (
+            wishes.strategy or self.strategy,
+            min(self.summary_tokens, thresholds.largest_summary),
+        )
+        if strategy == "handoff":  # It keeps the person's newest messages in place of a tail.
+            budget += min(_HANDOFF_MESSAGE_TOKENS, thresholds.largest_summary)
+            wishes = replace(wishes, tail_tokens=wishes.tail_tokens or 0)
+        return replace(wishes, strategy=strategy, summary_tokens=wishes.summary_tokens or budget)
 
 
 class Model(Table, frozen=True):
     provider: Literal["none", "anthropic", "openai", "host"] = "none"
     name: str = "claude-haiku-5-5"
-    base_url: str = ""
+    base_url: Annotated[str, Meta(pattern=r"^(https?://[^\s/]+\S*)?$")] = ""
     api_key_env: str = ""
     daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
     exclude: tuple[str, ...] = ()
+
+
+class Recall(Table, frozen=True):
+    hints: bool = False
+    vectors: bool = False
 
 
 class Retention(Table, frozen=True):
@@ -59,6 +72,7 @@ class Config(Table, frozen=True):
     compact: Compact = Compact()
     prune: Pruning = Pruning()
     model: Model = Model()
+    recall: Recall = Recall()
     retention: Retention = Retention()
 
 

@@ -6,16 +6,40 @@ from typing import Annotated
 import typer
 
 from memd import __version__
-from memd.cli import compact, control, demo, memory, status
+from memd.cli import (
+    compact,
+    control,
+    demo,
+    doctor,
+    gateway,
+    mcp,
+    memory,
+    project,
+    recall,
+    replay,
+    setup,
+    status,
+)
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
+    setup.setup,
+    setup.uninstall,
+    doctor.doctor,
     control.serve,
+    gateway.gateway,
     status.status,
     compact.compact,
+    replay.replay,
+    replay.wrapup,
     memory.memory,
+    recall.expand,
+    recall.search,
+    project.project,
+    mcp.mcp,
+    recall.forget,
     control.pause,
     control.resume,
 ]

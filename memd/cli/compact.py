@@ -57,12 +57,24 @@ def _of_file(path: Path, given: dict[str, Any]) -> Any:
     except msgspec.ValidationError as error:
         problem, _, field = str(error).partition(" - at `$.")
         raise MemdError(f"--{field.strip('`').replace('_', '-')} is not valid: {problem}.") from None
-    settings = config.load(Places.find().config)
+    places = Places.find()
+    settings = config.load(places.config)
     material, thresholds = read_transcript(path)
-    return msgspec.to_builtins(plan(material, thresholds, settings.compact.fill(wishes, thresholds)))
+    wishes = settings.compact.fill(wishes, thresholds)
+    if wishes.strategy in ("collapse", "memory"):
+        return msgspec.to_builtins(plan(material, thresholds, wishes))
+
+    import anyio
+
+    from memd.models import strategies
+    from memd.models.providers import Provider
+
+    provider = Provider(settings.model, places.config.parent)
+    ask = provider.complete if provider.serves(material.project) and settings.model.daily_tokens else None
+    return msgspec.to_builtins(anyio.run(strategies.compact, material, thresholds, wishes, ask))
 
 
 def _footer(compaction: dict[str, Any]) -> str:
     before, after = thousands(compaction["tokens_before"]), thousands(compaction["tokens_after"])
     tail = f"kept from {compaction['keep_from']}" if compaction["keep_from"] else "no tail"
-    return f"\n{before} to {after} tokens; {len(compaction['spans'])} spans collapsed; {tail}."
+    return f"\n{before} to {after} tokens; {len(compaction['spans'])} spans, by {compaction['strategy']}; {tail}."

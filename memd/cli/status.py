@@ -110,12 +110,25 @@ def _one(session: Report) -> "RenderableType":
 def _daemon(report: Report) -> Iterator[str]:
     counting = "cl100k" if report["tokenizer"] == "cl100k" else "estimated from bytes"
     yield f"memd {report['version']}, pid {report['pid']}. Tokens: {counting}."
+    yield from describe_model(report["model"])
+    if report["vectors"] != "off":
+        yield f"Vector search: {report['vectors']}."
     if report["observe_only"]:
         yield "Observing only: agents compact by themselves."
     if report["polling"]:
         yield "File events are unavailable, so transcripts are polled."
     if report["paused"]:
         yield describe_pauses(report["paused"])
+
+
+def describe_model(model: Report) -> Iterator[str]:
+    if model["provider"] == "none":
+        yield "Model: none, so code writes every summary."
+        return
+    spent = f"{thousands(model['tokens_today'])} of {thousands(model['daily_tokens'])} tokens today"
+    yield f"Model: {model['name'] or 'each agent’s own login'}. {spent}; {model['queued']} spans queued."
+    if model["last_error"]:
+        yield model["last_error"] + (f" Next try in {model['retry_in']} s." if model["retry_in"] else "")
 
 
 def _notes(session: Report) -> Iterator[str]:

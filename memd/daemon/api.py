@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import anyio
 import msgspec
@@ -25,10 +25,18 @@ from memd.daemon.session import Session
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+PathText = Annotated[str, msgspec.Meta(max_length=4_096, pattern=r"^[^\x00]*$")]
+
 MAX_BODY_BYTES = 32 * 1024 * 1024
 BODY_SECONDS = 30
 
-_STATUS = {NotFound: 404, Declined: 409, Conflict: 409, TooLarge: 413, Unavailable: 503}
+_STATUS = {
+    NotFound.code: 404,
+    Declined.code: 409,
+    Conflict.code: 409,
+    TooLarge.code: 413,
+    Unavailable.code: 503,
+}
 _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -44,9 +52,9 @@ class Call:
         return self.engine.sessions.find(self.request.path_params["id"]).id
 
     @asynccontextmanager
-    async def session(self) -> AsyncIterator[Session]:
-        """The session that the path names, held, and up to date with its transcript and hand edits."""
-        async with self.engine.sessions.hold(self.session_id) as session:
+    async def session(self, id: str = "") -> AsyncIterator[Session]:
+        """The session with `id`, or that the path names: held, and up to date with its transcript and hand edits."""
+        async with self.engine.sessions.hold(id or self.session_id) as session:
             await catch_up(self.engine.sessions, session)
             try:
                 yield session
@@ -88,7 +96,7 @@ def application(engine: Engine, routes: Iterable[Route]) -> Starlette:
             try:
                 return _answer(request, await handler(Call(engine, request)))
             except MemdError as error:
-                return _refusal(request, _STATUS.get(type(error), 400), error.code, str(error))
+                return _refusal(request, _STATUS.get(error.code, 400), error.code, str(error))
             except Exception as error:
                 log.error("%s failed: %s", handler.__name__, describe(error))
                 return _refusal(request, 503, Unavailable.code, f"memd failed: {describe(error)}.")

@@ -1,6 +1,7 @@
 """Serving a compaction, and logging what became of each request for one."""
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,13 +10,16 @@ import msgspec
 from memd.core.entries import Origin
 from memd.core.errors import Declined
 from memd.core.marker import plan_in
-from memd.core.plan import Compaction, plan
+from memd.core.plan import Compaction
 from memd.core.pruning.decisions import Trigger
 from memd.core.wishes import Wishes
 from memd.daemon import breaker
 from memd.daemon.engine import Engine
 from memd.daemon.following import catch_up, go_to_leaf
+from memd.daemon.restoring import Restorable, restore
 from memd.daemon.session import Session
+from memd.models import strategies
+from memd.models.model import Reply, Request
 
 
 class CompactRequest(Wishes, frozen=True, kw_only=True):
@@ -23,13 +27,24 @@ class CompactRequest(Wishes, frozen=True, kw_only=True):
     keep_after: str | None = None  # For a host that names its cut by the last record to cover.
     trigger: Trigger = "manual"
     preview: bool = False  # Only show it: nothing is logged, and a pause is no obstacle.
+    restore: tuple[Restorable, ...] = ()
+    listings: tuple[str, ...] = ()
 
 
-async def compact(engine: Engine, id: str, request: CompactRequest) -> dict[str, Any]:
+# Adds what one host needs to a compaction, or declines it.
+Fit = Callable[[Session, Compaction], dict[str, Any]]
+
+
+async def compact(engine: Engine, id: str, request: CompactRequest, fit: Fit | None = None) -> dict[str, Any]:
     started = time.perf_counter()
     async with engine.sessions.hold(id) as session:
         try:
             compaction = await _make(engine, session, request)
+            extras = fit(session, compaction) if fit else {}
+            room = (session.thresholds.threshold - compaction.tokens_after) // 2
+            restored = restore(
+                session.conversation, compaction.covered, request.restore, request.listings, room
+            )
         except Declined as reason:
             if not request.preview:
                 engine.sessions.commits.decline(id, str(reason))
@@ -42,7 +57,11 @@ async def compact(engine: Engine, id: str, request: CompactRequest) -> dict[str,
         engine.sessions.commits.add(id, "observed" if observing else "served", compaction, milliseconds)
         if observing:
             raise Declined("memd is only observing; `memd show` has what it would have served.")
-    return msgspec.structs.asdict(compaction) | {"notice": notice(compaction, milliseconds)}
+    return (
+        msgspec.structs.asdict(compaction)
+        | {"notice": notice(compaction, milliseconds), "restore": restored}
+        | extras
+    )
 
 
 async def _make(engine: Engine, session: Session, request: CompactRequest) -> Compaction:
@@ -57,7 +76,15 @@ async def _make(engine: Engine, session: Session, request: CompactRequest) -> Co
         request = _cut_after(session, request, request.keep_after)
     wishes = engine.config.compact.fill(request, session.thresholds)
     with nullcontext() if request.preview else breaker.attempt(session, request.trigger):
-        return plan(session.material, session.thresholds, wishes)
+        return await strategies.compact(session.material, session.thresholds, wishes, _asker(engine, session))
+
+
+def _asker(engine: Engine, session: Session) -> strategies.Ask | None:
+    async def ask(request: Request) -> Reply:
+        async with engine.sessions.lent(session):
+            return await engine.caller.ask(request)
+
+    return ask if engine.caller.provider.serves(session.state.project, session.state.repository) else None
 
 
 def _cut_after(session: Session, request: CompactRequest, last: str) -> CompactRequest:

@@ -1,6 +1,7 @@
 """Sharing one event loop between long work and requests that must not wait."""
 
 import time
+from collections.abc import Iterable
 
 import anyio
 
@@ -19,3 +20,7 @@ class Pace:
         if time.perf_counter() - self._since > _SLICE_SECONDS:
             await anyio.sleep(_REST_SECONDS)
             self._since = time.perf_counter()
+
+    async def through(self, steps: Iterable[object]) -> None:
+        for _ in steps:
+            await self.rest()

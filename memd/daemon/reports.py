@@ -24,7 +24,24 @@ def status(engine: Engine) -> dict[str, Any]:
         "tokenizer": "estimate" if engine.count is estimate else "cl100k",
         "observe_only": engine.config.compact.observe_only,
         "paused": engine.sessions.pauses.scopes,
+        "model": _model(engine),
+        "vectors": engine.vectors.state,
         "sessions": [session_report(engine, state) for state in engine.sessions.all()],
+    }
+
+
+def _model(engine: Engine) -> dict[str, Any]:
+    caller, settings = engine.caller, engine.config.model
+    return {
+        "provider": settings.provider,
+        "name": settings.name if caller.provider.serves() else None,
+        "tokens_today": caller.spend.total(),
+        "daily_tokens": caller.ceiling,
+        "queued": sum(state.spans_waiting for state in engine.queue.candidates()),
+        "running": len(engine.queue.running),
+        "breaker_open": caller.backoff.is_open,
+        "retry_in": round(caller.backoff.seconds_left),
+        "last_error": caller.last_error or None,
     }
 
 
@@ -47,6 +64,7 @@ def session_report(engine: Engine, state: SessionState) -> dict[str, Any]:
         "memory_written": state.memory_written or None,
         "memory_updates": state.memory_updates,
         "spans_staged": state.spans_staged,
+        "spans_waiting": state.spans_waiting,
         "broken_lines": state.broken_lines,
         "compactions": sessions.commits.tally(state.id),
         "paused": paused,

@@ -93,9 +93,7 @@ class Session:
                 self._commits.commit(self.id, plan)
 
     async def stage(self) -> None:
-        pace = Pace()
-        for _ in self.conversation.stage():
-            await pace.rest()
+        await Pace().through(self.conversation.stage())
 
     async def settle(self) -> None:
         """Bring all that follows from the records up to date: spans, MEMORY.md and the figures."""
@@ -116,6 +114,11 @@ class Session:
         if await self._absorb_saves() is not None:
             self._render_memory()
             self.update(memory_updates=self.state.memory_updates + 1, memory_mark=Mark.of(self.conversation))
+
+    async def refresh_memory(self) -> None:
+        """Show new facts in a file that exists. Its next update stays due when it was."""
+        if self.state.memory_updates and await self._absorb_saves() is not None:
+            self._render_memory()
 
     async def keep_overlay(self, overlay: Overlay) -> None:
         self.memory.keep(overlay)

@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager, nullcontext
 from hashlib import blake2b
 from pathlib import Path
 
+import anyio
+
 from memd.config import Config, covers
 from memd.core.errors import Conflict, Declined, MemdError, NotFound
 from memd.core.tokens import Count
@@ -16,7 +18,9 @@ from memd.hosts import open_source
 from memd.store.commits import CommitLog
 from memd.store.database import Database
 from memd.store.decisions import DecisionLog
+from memd.store.forgotten import Forgotten
 from memd.store.pauses import Pauses
+from memd.store.projects import repository_of
 from memd.store.sessions import SessionState, SessionStore
 
 PUSHED = "client"
@@ -32,10 +36,11 @@ class Sessions:
         self.commits = CommitLog(db)
         self.decisions = DecisionLog(db)
         self.pauses = Pauses(db)
+        self.forgotten = Forgotten(folder.with_name("forgotten"))
         self.live: dict[str, Session] = {}
         # Listeners are called with the session's lock held, and must be quick.
         self.on_load: list[Callable[[Session], None]] = []
-        self.on_settle: list[Callable[[Session], None]] = []
+        self.on_change: list[Callable[[Session], None]] = []
         self._folder = folder
         self._config = config
         self._count = count
@@ -43,16 +48,17 @@ class Sessions:
     def all(self) -> list[SessionState]:
         return [state for state in self.store.all() if not self.ignores(state.project)]
 
+    def of_project(self, repository: str) -> list[SessionState]:
+        return [state for state in self.all() if repository and state.repository == repository]
+
+    def state(self, id: str) -> SessionState | None:
+        return self.live[id].state if id in self.live else self.store.get(id)
+
     def find(self, prefix: str) -> SessionState:
         """The session with this id, or the only one whose id starts so."""
-        exact = self.live[prefix].state if prefix in self.live else self.store.get(prefix)
-        matches = [exact] if exact else self.store.starting_with(prefix)
-        if not matches:
-            raise NotFound(f"There is no session {prefix[:80]!r}; `memd status` lists them.")
-        if len(matches) > 1:
-            raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
-        self.admit(matches[0].project)
-        return matches[0]
+        state = self.state(prefix) or self.store.only(prefix)
+        self.admit(state.project)
+        return state
 
     def for_transcript(self, path: Path, member: str = "") -> SessionState:
         """The session that follows a transcript, begun now if need be. Nothing is read yet."""
@@ -84,8 +90,8 @@ class Sessions:
     def ignores(self, project: str) -> bool:
         return covers(self._config.watch.ignore, project)
 
-    def admit(self, project: str) -> None:
-        if self.ignores(project):
+    def admit(self, *folders: str) -> None:
+        if any(map(self.ignores, folders)):
             raise Declined("This project is listed under `ignore` in memd's configuration.")
 
     def paused(self, state: SessionState) -> bool:
@@ -99,7 +105,7 @@ class Sessions:
         return self._folder / id
 
     @asynccontextmanager
-    async def hold(self, id: str) -> AsyncIterator[Session]:
+    async def hold(self, id: str, *, touch: bool = True) -> AsyncIterator[Session]:
         """A loaded session, for the caller alone. After a fault it is loaded afresh from what is stored."""
         while True:
             session = self.live.get(id) or self._wake(id)
@@ -109,7 +115,8 @@ class Sessions:
                 try:
                     if not session.loaded:
                         await self._load(session)
-                    session.touched = time.monotonic()
+                    if touch:
+                        session.touched = time.monotonic()
                     yield session
                 except MemdError:
                     raise
@@ -118,11 +125,32 @@ class Sessions:
                     raise
                 return
 
+    @asynccontextmanager
+    async def lent(self, session: Session) -> AsyncIterator[None]:
+        """Let go of a held session during a long wait. It may grow meanwhile, but not lose anything."""
+        entries = session.conversation.entries
+        length, last = len(entries), entries[-1]
+        session.lock.release()
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await session.lock.acquire()
+        entries = session.conversation.entries
+        if self.live.get(session.id) is not session:
+            raise NotFound(f"There is no session {session.id!r} any more.")
+        if len(entries) < length or entries[length - 1] is not last:
+            raise Declined("The session was rewound while memd waited for the model.")
+
     async def settle(self, session: Session) -> None:
         if session.unsettled:
             await session.settle()
-            for listener in self.on_settle:
-                listener(session)
+            session.update(repository=session.state.repository or repository_of(session.state.project))
+            self.announce(session)
+
+    def announce(self, session: Session) -> None:
+        for listener in self.on_change:
+            listener(session)
 
     async def remove(self, id: str) -> None:
         """Delete a session's records, every row that refers to it, and its folder."""
@@ -152,6 +180,10 @@ class Sessions:
         return self.live[id]
 
     def _begin(self, state: SessionState) -> SessionState:
+        if state.id in self.forgotten or state.parent in self.forgotten:
+            raise Declined(f"memd was told to forget this session; `memd resume {state.id}` lifts that.")
+        state.repository = state.repository or repository_of(state.project)
+        self.admit(state.repository)
         state.last_used = time.time()
         self.store.save(state)
         return state

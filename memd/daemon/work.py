@@ -64,6 +64,7 @@ class Work:
             await pace.rest()
             await self._sessions.settle(session)
             await session.read_edits()
+            self._sessions.announce(session)
             if session.state.spans_staged != staged:
                 await pace.rest()
                 self._rehearse(session)

@@ -1,10 +1,15 @@
-"""Whether what a model wrote is grounded in what it was shown."""
+"""Whether what a model wrote is well-formed, and grounded in what it was shown."""
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import msgspec
 
 from memd.core.tokens import estimate
 from memd.models.model import Rejected
+
+T = TypeVar("T")
 
 _CODE = re.compile(r"`([^`\n]{1,400})`")
 _QUOTE = re.compile(r"""["“„«「]([^"“”«»「」\n]{1,600})["”“»」]|(?<!\w)['‘]([^\n]{1,600}?)['’](?!\w)""")
@@ -28,6 +33,14 @@ _FILE = re.compile(
 )
 # Spelt like identifiers, but any writer may use them.
 _PRODUCTS = re.compile(r"git(?:hub|lab)|(?:java|type)script|powershell|websockets?|(?:node|next|vue)\.js")
+
+
+def parse_object(text: str, shape: type[T]) -> T:
+    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    try:
+        return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=shape, strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Rejected("it is not the JSON object that was asked for", str(error)) from None
 
 
 def plain(text: str) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from memd.core.facts import Fact, Insight, Section
 from memd.core.secrets import mask
 from memd.core.speech import sentences
 from memd.models import prompts
-from memd.models.checks import check_grounded, check_shorter, plain
+from memd.models.checks import check_grounded, check_shorter, parse_object, plain
 from memd.models.model import Rejected, Reply, Request
 from memd.models.source import tagged
 
@@ -74,7 +73,7 @@ class Question:
 
     def read(self, reply: Reply) -> Insight:
         """Raises `Rejected` unless the answer passes every check."""
-        answer = _parse(reply.finished_text())
+        answer = parse_object(reply.finished_text(), _Answer)
         lengths = map(_line, (answer.long, answer.medium, answer.short, answer.title))
         long, medium, short, title = sorted(lengths, key=len, reverse=True)
         facts = tuple(_facts(answer))
@@ -107,14 +106,6 @@ class Question:
             sentence = max(self._quote(reversal.by), key=len, default="")
             if sentence and 1 <= reversal.rule <= len(self.rules):
                 yield self.rules[reversal.rule - 1], sentence
-
-
-def _parse(text: str) -> _Answer:
-    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
-    try:
-        return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=_Answer, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Rejected("it is not the JSON object that was asked for", str(error)) from None
 
 
 def _facts(answer: _Answer) -> Iterator[Fact]:

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import time
 import zlib
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +20,8 @@ T = TypeVar("T")
 Database = sqlite3.Connection
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
+_SHRINK_PAGES = 200
+
 
 def open_database(path: Path) -> Database:
     """A current database. One that is damaged is set aside; one from a newer memd is left untouched."""
@@ -31,6 +34,15 @@ def open_database(path: Path) -> Database:
         return _open(path)
 
 
+def needs_migration(path: Path) -> bool:
+    """Whether an older memd wrote the database. Changes nothing, so it is safe beside a running daemon."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            return bool(0 < db.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS))
+    except sqlite3.Error:
+        return False
+
+
 def is_damage(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -41,6 +53,28 @@ def set_aside(path: Path) -> None:
         if (part := Path(f"{path}{suffix}")).exists():
             part.rename(aside + suffix)
     log.error("The database is damaged. It is kept as %s, and sessions will be read again.", aside)
+
+
+def backups(path: Path) -> list[Path]:
+    """The copies that were made before migrations."""
+    return sorted(path.parent.glob(f"{path.name}.format-*"))
+
+
+def damaged_copies(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.name}.corrupt-*"))
+
+
+def used_bytes(db: Database) -> int:
+    pages = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+    return int(db.execute(f"SELECT (page_count - freelist_count) * page_size FROM {pages}").fetchone()[0])
+
+
+def shrink(db: Database) -> Iterator[None]:
+    """Give back the space of deleted rows, a step at a time, and empty the log that still holds them."""
+    for _ in range(0, db.execute("PRAGMA freelist_count").fetchone()[0], _SHRINK_PAGES):
+        db.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
+        yield
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def pack(value: object) -> bytes:

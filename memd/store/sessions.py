@@ -6,6 +6,7 @@ import msgspec
 
 from memd.core.cadence import Mark
 from memd.core.entries import Record
+from memd.core.errors import MemdError, NotFound
 from memd.store.database import Database, pack, unpack
 
 
@@ -29,6 +30,9 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     context_tokens: int = 0
     peak_tokens: int = 0
     spans_staged: int = 0
+    spans_waiting: int = 0  # For a model.
+    indexed: float = 0.0  # What `last_used` was when the search index was last complete.
+    repository: str = ""  # The folder that stands for the project, shared by its worktrees.
     memory_updates: int = 0
     memory_written: float = 0.0
     memory_mark: Mark | None = None
@@ -69,8 +73,13 @@ class SessionStore:
     def get(self, id: str) -> SessionState | None:
         return next(iter(self._select("id = ?", id)), None)
 
-    def starting_with(self, prefix: str) -> list[SessionState]:
-        return self._select("instr(id, ?) = 1", prefix)
+    def only(self, prefix: str) -> SessionState:
+        matches = self._select("id = ?", prefix) or self._select("instr(id, ?) = 1", prefix)
+        if not matches:
+            raise NotFound(f"There is no session {prefix[:80]!r}; `memd status` lists them.")
+        if len(matches) > 1:
+            raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
+        return matches[0]
 
     def reading(self, transcript: str) -> list[SessionState]:
         return self._select("transcript = ?", transcript)

@@ -1,9 +1,19 @@
-"""The daemon as a whole: its health, its status, and pausing it."""
+"""The daemon as a whole: its health, its status, and what it is to leave alone or forget."""
 
-from memd.core.errors import Conflict
+from msgspec import Struct
+
+from memd.core.errors import Conflict, MemdError
 from memd.daemon import reports
-from memd.daemon.api import Call, Route
+from memd.daemon.api import Call, PathText, Route
+from memd.store.database import damaged_copies
 from memd.store.pauses import Scope
+from memd.store.projects import repository_of
+
+
+class _Forgotten(Struct, frozen=True):
+    session: str = ""
+    project: PathText = ""
+    everything: bool = False
 
 
 async def health(call: Call) -> object:
@@ -16,12 +26,16 @@ async def status(call: Call) -> object:
 
 async def pause(call: Call) -> object:
     pauses = call.engine.sessions.pauses
-    pauses.pause(await scope_of(call))
+    pauses.pause(_resolved(call, await call.body(Scope)))
     return {"paused": pauses.scopes}
 
 
 async def resume(call: Call) -> object:
-    sessions, scope = call.engine.sessions, await scope_of(call)
+    sessions, named = call.engine.sessions, await call.body(Scope)
+    if named.session in sessions.forgotten:
+        sessions.forgotten.discard(named.session)
+        return {"paused": sessions.pauses.scopes}
+    scope = _resolved(call, named)
     held = [state for state in sessions.all() if sessions.paused(state)]
     sessions.pauses.resume(scope)
     for state in held:
@@ -32,8 +46,26 @@ async def resume(call: Call) -> object:
     return {"paused": sessions.pauses.scopes}
 
 
-async def scope_of(call: Call) -> Scope:
-    scope = await call.body(Scope)
+async def forget(call: Call) -> object:
+    body, engine = await call.body(_Forgotten), call.engine
+    states = engine.sessions.store.all()
+    if body.session:
+        id = engine.sessions.store.only(body.session).id
+        states, projects = [state for state in states if id in (state.id, state.parent)], []
+    elif body.project.startswith("/"):
+        root = repository_of(body.project)
+        states = [state for state in states if state.repository == root or state.project == body.project]
+        projects = [engine.projects.at(root)]
+    elif body.everything:
+        projects = engine.projects.all()
+    else:
+        raise MemdError("Give `session`, `project` as a full path, or `everything`.")
+    await engine.forgetting.forget(states, projects)
+    remaining = [str(path) for path in damaged_copies(engine.places.database)]
+    return {"forgotten": [state.id for state in states], "remaining": remaining}
+
+
+def _resolved(call: Call, scope: Scope) -> Scope:
     return Scope(session=call.engine.sessions.find(scope.session).id) if scope.session else scope
 
 
@@ -42,4 +74,5 @@ ROUTES: list[Route] = [
     ("GET", "/v1/status", status),
     ("POST", "/v1/pause", pause),
     ("POST", "/v1/resume", resume),
+    ("POST", "/v1/forget", forget),
 ]

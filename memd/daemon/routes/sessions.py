@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from memd.core.errors import MemdError
 from memd.daemon import compacting, pushes
-from memd.daemon.api import Call, Route
+from memd.daemon.api import Call, PathText, Route
 from memd.daemon.engine import canonical
 from memd.daemon.following import catch_up
 from memd.daemon.reports import session_report
@@ -14,7 +14,6 @@ from memd.daemon.session import Session
 from memd.store.sessions import SessionState
 
 Tokens = Annotated[int, Meta(ge=1_000, le=100_000_000)]
-PathText = Annotated[str, Meta(max_length=4_096, pattern=r"^[^\x00]*$")]
 
 
 class Opening(Struct, frozen=True):

@@ -1,0 +1,103 @@
+"""Answering a query from the index and the project's memory."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+
+import anyio
+from msgspec import Struct
+
+from memd.core.query import Query
+from memd.daemon.recall.indexer import Indexer
+from memd.daemon.recall.vectors import Vectors
+from memd.store.index import Index, Passage
+from memd.store.projects import Project
+
+PROJECT_REF = "project"
+
+_FUSION = 10  # Added to each rank when two rankings are merged; the higher, the less first place counts.
+
+
+class Hit(Struct):
+    session: str
+    ref: str
+    page: int
+    label: str
+    score: float
+    snippet: str
+
+
+class Search:
+    def __init__(self, index: Index, indexer: Indexer, vectors: Vectors) -> None:
+        self._index = index
+        self._indexer = indexer
+        self._vectors = vectors
+
+    async def prepare(self, sessions: Collection[str], seconds: float) -> bool:
+        """Index what is new, for so long at most. Returns whether that was all."""
+        with anyio.move_on_after(seconds):
+            await self._indexer.catch_up(sessions)
+        return self._indexer.is_current(sessions)
+
+    async def find(
+        self,
+        text: str,
+        sessions: Collection[str],
+        projects: Iterable[Project],
+        limit: int,
+        wanted: Callable[[Passage], bool] = lambda passage: True,
+    ) -> list[Hit]:
+        query = Query(text)
+        lines = [
+            Passage("", PROJECT_REF, "project memory", 1, line.shown)
+            for project in projects
+            for line in (*project.memory.lines(), *project.notes.lines())
+        ]
+        lines = list(filter(wanted, lines))
+        by_words = self._by_words(query, sessions, lines, limit, wanted)
+        nearest = await self._vectors.nearest(query.text, sessions, lines, limit)
+        by_meaning = [
+            _hit(query, passage, round(cosine, 2)) for cosine, passage in nearest if wanted(passage)
+        ]
+        return (_merged(by_words, by_meaning) if by_meaning else by_words)[:limit]
+
+    def _by_words(
+        self,
+        query: Query,
+        sessions: Collection[str],
+        lines: list[Passage],
+        limit: int,
+        wanted: Callable[[Passage], bool],
+    ) -> list[Hit]:
+        hits = [hit for line in lines if (hit := _hit(query, line)).score >= 0.3]
+        for passages in self._index.candidates(query, sessions):
+            for passage in filter(wanted, passages):
+                hits.append(_hit(query, passage))
+                if hits[-1].score == 1 and sum(hit.score == 1 for hit in _distinct(hits)) >= limit:
+                    break
+            if len(_distinct(hits)) >= limit and any(hit.score >= 0.9 for hit in hits):
+                break
+        return _distinct(sorted(hits, key=lambda hit: -hit.score))
+
+
+def _hit(query: Query, passage: Passage, least: float = 0.0) -> Hit:
+    match = query.match(passage.text)
+    return Hit(
+        passage.session, passage.ref, passage.page, passage.label, max(match.score, least), match.snippet
+    )
+
+
+def _distinct(hits: Iterable[Hit]) -> list[Hit]:
+    """A file that was read five times is one hit."""
+    first: dict[str, Hit] = {}
+    for hit in hits:
+        first.setdefault(hit.snippet, hit)
+    return list(first.values())
+
+
+def _merged(*rankings: list[Hit]) -> list[Hit]:
+    """By reciprocal rank, except that the query as it was typed comes first."""
+    points: Counter[str] = Counter()
+    for ranking in rankings:
+        points.update({hit.snippet: 10_000 // (_FUSION + rank) for rank, hit in enumerate(ranking)})
+    hits = _distinct(sorted((hit for ranking in rankings for hit in ranking), key=lambda hit: -hit.score))
+    return sorted(hits, key=lambda hit: (hit.score < 1, -points[hit.snippet], -hit.score))

@@ -1,0 +1,144 @@
+"""The strategies that may wait for a model: `full`, `auto` and `handoff`.
+
+The model writes from the original rounds, and code adds the person's own words. If the model fails,
+the result is the one that `collapse` gives.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Awaitable, Callable
+from itertools import accumulate, pairwise
+
+from msgspec.structs import replace
+
+from memd.core.errors import Declined
+from memd.core.extract.lines import inert
+from memd.core.material import Material
+from memd.core.plan import Compaction, assemble, choose_cut, plan, summary_budget
+from memd.core.render.edits import Edits
+from memd.core.render.words import persons_words
+from memd.core.secrets import mask
+from memd.core.summary import MERGED, Summary, preface, write_summary
+from memd.core.thresholds import Thresholds
+from memd.core.tokens import clip, estimate
+from memd.core.wishes import Wishes
+from memd.models import prompts, source
+from memd.models.checks import check_grounded, check_shorter
+from memd.models.model import Outage, Rejected, Reply, Request, TooLong
+
+Ask = Callable[[Request], Awaitable[Reply]]
+
+RETRIES = 3
+_PROMPT_TOKENS = 90_000  # Beyond 100K a prompt costs several times more.
+_DROPPED_SHARE = 0.2
+_WORDS_SHARE = {"full": 0.4, "handoff": 0.625}
+_THINKING_TOKENS = 4_000
+_MOST_ANSWER_TOKENS = 16_000
+_SECTIONS = re.findall(r"^## .*", prompts.FULL, re.MULTILINE)
+_AFTER_WORDS = "## Pending tasks"
+
+
+async def compact(material: Material, thresholds: Thresholds, wishes: Wishes, ask: Ask | None) -> Compaction:
+    """By any strategy. `ask` is None where no model may be called."""
+    if wishes.strategy == "auto":
+        if fitting := _from_memory(material, thresholds, wishes):
+            return fitting
+        wishes = replace(wishes, strategy="full")
+    if wishes.strategy not in _WORDS_SHARE:
+        return plan(material, thresholds, wishes)
+    if ask is None:
+        raise Declined(
+            f"The {wishes.strategy} strategy needs a model, and none may be called for this session."
+        )
+    try:
+        return await _Writing(material, thresholds, wishes).compaction(ask)
+    except (Outage, Rejected):
+        budget = min(wishes.summary_tokens or thresholds.largest_summary, thresholds.largest_summary)
+        return plan(material, thresholds, replace(wishes, strategy="collapse", summary_tokens=budget))
+
+
+def _from_memory(material: Material, thresholds: Thresholds, wishes: Wishes) -> Compaction | None:
+    try:
+        compaction = plan(material, thresholds, replace(wishes, strategy="memory"))
+    except Declined:
+        return None
+    return compaction if compaction.tokens_after < thresholds.threshold else None
+
+
+class _Writing:
+    def __init__(self, material: Material, thresholds: Thresholds, wishes: Wishes) -> None:
+        conversation = material.conversation
+        self._material = material
+        self._strategy = wishes.strategy or "full"
+        self._focus = wishes.focus or ""
+        self._cut = choose_cut(conversation, thresholds, wishes)
+        self._budget = summary_budget(thresholds, wishes)
+        self._words = persons_words(material, self._cut, int(self._budget * _WORDS_SHARE[self._strategy]))
+        self._starts = conversation.rounds.starts[: bisect_left(conversation.rounds.starts, self._cut)]
+        self._rounds = self._newest_rounds()
+
+    async def compaction(self, ask: Ask) -> Compaction:
+        for retries_left in reversed(range(RETRIES + 1)):
+            earlier = self._digests()
+            request = self._request(earlier)
+            try:
+                reply = await ask(request)
+                break
+            except TooLong as refusal:
+                if not retries_left or len(self._rounds) == 1:
+                    raise
+                self._drop(refusal.excess * request.tokens)
+        spans = self._material.conversation.spans(self._cut)
+        text = self._composed(earlier, self._checked(reply, request))
+        return assemble(self._material, spans, Summary(text, [MERGED] * len(spans)), self._strategy)
+
+    def _newest_rounds(self) -> list[str]:
+        entries, rounds, room = self._material.conversation.entries, [], _PROMPT_TOKENS
+        for start, stop in reversed(list(pairwise([*self._starts, self._cut]))):
+            text = source.transcript(entries[start:stop], _PROMPT_TOKENS)
+            if (room := room - estimate(text)) < 0:
+                break
+            rounds.append(text)
+        return rounds[::-1]
+
+    def _drop(self, gap: float) -> None:
+        """The oldest rounds: enough to cover the gap that the provider reported, or else a fifth."""
+        covering = bisect_left(list(accumulate(map(estimate, self._rounds))), gap * 1.1) + 1
+        count = covering if gap else max(1, int(len(self._rounds) * _DROPPED_SHARE))
+        del self._rounds[: min(count, len(self._rounds) - 1)]
+
+    def _digests(self) -> str:
+        """For the rounds that the model does not get to read."""
+        spans = self._material.conversation.spans(self._starts[-len(self._rounds)])
+        return write_summary(self._material, spans, self._room("") // 2, self._focus).text if spans else ""
+
+    def _room(self, earlier: str) -> int:
+        return self._budget - self._material.conversation.count(self._composed(earlier, "")) - 10
+
+    def _request(self, earlier: str) -> Request:
+        room = min(self._room(earlier), _MOST_ANSWER_TOKENS - _THINKING_TOKENS)
+        system = (prompts.FULL if self._strategy == "full" else prompts.HANDOFF).format(words=room // 3)
+        focus = [source.tagged("focus", self._focus)] if self._focus else []
+        prompt = "\n".join([*focus, "<transcript>", *filter(None, self._rounds), "</transcript>"])
+        return Request(system, prompt, max(room, 0) + _THINKING_TOKENS)
+
+    def _checked(self, reply: Reply, request: Request) -> str:
+        answer = re.sub(r"<(analysis|think)>.*?</\1>", "", reply.finished_text(), flags=re.DOTALL)
+        found = re.search(r"<summary>(.*\w.*)</summary>", answer, re.DOTALL)
+        if not found or (self._strategy == "full" and not all(name in found[1] for name in _SECTIONS)):
+            raise Rejected("it is not the summary that was asked for")
+        entries = self._material.conversation.entries[: self._cut]
+        check_shorter(found[1], request.prompt)
+        check_grounded(found[1], request.prompt, source.typed(entries))
+        edits = Edits(self._material.overlay)
+        lines = [line for line in mask(found[1]).strip().splitlines() if not edits.repeats_withdrawn(line)]
+        # Only code may write a line that passes for the person's.
+        text = inert("\n".join(line for line in lines if not re.match(r"\W*(?:Person\b|All user)", line)))
+        return clip(text, self._room(self._digests()), self._material.conversation.count)
+
+    def _composed(self, earlier: str, written: str) -> str:
+        opening = earlier or preface(self._budget)
+        if self._strategy == "handoff":
+            return f"{opening}\n\n{self._words}\n\n## Handoff, by a model\n{written}"
+        before, heading, after = written.partition(_AFTER_WORDS)
+        return f"{opening}\n\n{before.rstrip()}\n\n{self._words}\n\n{heading}{after}".rstrip()

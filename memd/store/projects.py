@@ -1,0 +1,123 @@
+"""Each project's memory and notes, as Markdown files that its people edit too."""
+
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from hashlib import blake2b
+from os.path import exists, realpath
+from pathlib import Path
+
+from memd.core.errors import Conflict, MemdError, TooLarge
+from memd.core.project_lines import Line, paths_in
+from memd.core.secrets import mask
+from memd.store.files import private, signature, write_whole
+
+MAX_BYTES = 256 * 1024
+_ROOT_FILE = ".project"
+
+
+def repository_of(folder: str) -> str:
+    """The folder that stands for a project: the main checkout of the repository that holds it, or itself."""
+    if not folder:
+        return ""
+    start = Path(realpath(folder))
+    for above in start, *start.parents:
+        if above != start and above in (Path.home(), *Path.home().parents):
+            break  # A home folder that is kept in git does not make one project of everything in it.
+        with suppress(OSError, ValueError):
+            if (git := above / ".git").is_dir():
+                return str(above)
+            if git.is_file():
+                own = above / git.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+                if not (own / "commondir").is_file():  # A submodule is a project of its own.
+                    return str(above)
+                common = (own / (own / "commondir").read_text(encoding="utf-8").strip()).resolve()
+                return str(common.parent if common.name == ".git" else common)
+    return str(start)
+
+
+class LineFile:
+    """Lines that memd does not change stay as they were saved, to the byte."""
+
+    def __init__(self, path: Path, title: str) -> None:
+        self.path = path
+        self._title = title
+
+    def lines(self) -> list[Line]:
+        return [line for written in mask(self._read()).splitlines() if (line := Line.parse(written))]
+
+    def create(self) -> None:
+        if not self.path.exists():
+            write_whole(self.path, f"# {self._title}\n\n".encode())
+
+    def add(self, lines: Iterable[Line]) -> None:
+        self.create()
+        held, added = self._read(), "".join(f"{line.written}\n" for line in lines)
+        if len((held + added).encode()) > MAX_BYTES:
+            raise TooLarge(f"{self.path} is full; delete some of its lines.")
+        with open(self.path, "ab", opener=private) as file:
+            file.write((added if held.endswith("\n") else f"\n{added}").encode())
+
+    def remove(self, lines: Collection[Line]) -> None:
+        before = signature(self.path)
+        kept = [written for written in self._read().splitlines(True) if Line.parse(written) not in lines]
+        if signature(self.path) != before:
+            raise Conflict(f"{self.path} is being edited; try again.")
+        write_whole(self.path, "".join(kept).encode())
+
+    def _read(self) -> str:
+        if not self.path.is_file():
+            return ""
+        if self.path.stat().st_size > MAX_BYTES:
+            raise TooLarge(f"{self.path} may be {MAX_BYTES // 1024} KB at most.")
+        try:
+            return self.path.read_bytes().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise MemdError(f"{self.path} is not UTF-8 text; save it as UTF-8.") from None
+
+
+class Project:
+    def __init__(self, root: str, folder: Path) -> None:
+        self.root = root
+        self.folder = folder
+        self.memory = LineFile(folder / "MEMORY.md", "Project memory")
+        self.notes = LineFile(folder / "NOTES.md", "Notes for later")
+        self.retired = LineFile(folder / "RETIRED.md", "Retired lines")
+
+    def add(self, file: LineFile, line: Line) -> None:
+        write_whole(self.folder / _ROOT_FILE, self.root.encode())
+        if line.text not in {held.text for held in file.lines()}:
+            file.add([line])
+
+    def retire(self, file: LineFile, lines: Collection[Line]) -> None:
+        if lines:
+            self.retired.add(lines)
+            file.remove(lines)
+
+    def restore(self, lines: Collection[Line]) -> None:
+        """A restored line loses its checksum, so it is never retired again."""
+        self.memory.add(Line(line.text, line.by_agent) for line in lines)
+        self.retired.remove(lines)
+
+    def files_in(self, text: str) -> list[str]:
+        return [path for path in paths_in(text) if self.has(path)]
+
+    def has(self, path: str) -> bool:
+        return exists(Path(self.root, path))  # noqa: PTH110 (never raises)
+
+    def delete(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Projects:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def at(self, root: str) -> Project:
+        """The project whose `repository_of` is `root`."""
+        name = re.sub(r"[^\w-]", "_", Path(root).name)[:40]
+        return Project(root, self._folder / f"{name}-{blake2b(root.encode(), digest_size=6).hexdigest()}")
+
+    def all(self) -> list[Project]:
+        return [self.at(path.read_text(encoding="utf-8")) for path in self._folder.glob(f"*/{_ROOT_FILE}")]
