@@ -36,5 +36,9 @@ class Places(NamedTuple):
         return self.data / "memd.lock"
 
     @property
+    def gateway(self) -> Path:
+        return self.data / "gateway.json"
+
+    @property
     def sessions(self) -> Path:
         return self.data / "sessions"

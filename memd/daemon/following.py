@@ -1,5 +1,6 @@
 """Reading what a session's transcript has gained."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import anyio
@@ -57,15 +58,20 @@ async def catch_up(sessions: Sessions, session: Session) -> None:
     await session.read_edits()
 
 
-async def go_to_leaf(sessions: Sessions, session: Session, leaf: str) -> None:
-    """Follow the host to its current record, which it may not have written yet, or has gone back to."""
+async def wait_until(sessions: Sessions, session: Session, written: Callable[[], bool]) -> bool:
+    """Hosts write their transcripts a little late. Returns whether what was waited for arrived."""
     with anyio.move_on_after(_LAG_SECONDS):
-        while not session.conversation.branch.knows(leaf):
+        while not written():
             if not read_some(sessions, session):
                 await anyio.sleep(_POLL_SECONDS)
-    conversation = session.conversation
-    if not conversation.branch.knows(leaf):
+    return written()
+
+
+async def go_to_leaf(sessions: Sessions, session: Session, leaf: str) -> None:
+    """Follow the host to its current record, which it may not have written yet, or has gone back to."""
+    if not await wait_until(sessions, session, lambda: session.conversation.branch.knows(leaf)):
         raise Declined("The transcript has not caught up with the conversation.")
+    conversation = session.conversation
     index = conversation.index_of(leaf)
     if index is None or (conversation.entries and index < conversation.rounds.starts[-1]):
         session.take([Record(f"memd-leaf-{leaf}", parent=leaf)])

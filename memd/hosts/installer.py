@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from memd.core.errors import MemdError
 from memd.places import Places
@@ -27,6 +27,7 @@ class Site:
     places: Places
     programs: Path  # The folder that holds `memd` and `memd-hook`.
     environment: dict[str, str]  # What one of those needs in order to find the same places.
+    gateway: bool = False  # Whether the person has chosen to send Codex's requests through memd.
 
     def shim(self, source: Path) -> str:
         """A script's text, with the socket's path for the string "__MEMD_SOCKET__"."""
@@ -77,6 +78,22 @@ def write(path: Path, text: str, what: str = "") -> list[Change]:
     return [] if read(path) == text else [Change(what or f"Write {path}", lambda: replace_text(path, text))]
 
 
+def edit_json(path: Path, edit: Callable[[dict[str, Any]], object], what: str) -> list[Change]:
+    """The change that `edit` makes in a file of the person's, which earlier changes may rewrite too."""
+
+    def edited() -> dict[str, Any]:
+        document = read_json(path)
+        try:
+            edit(document)
+        except (AttributeError, TypeError):
+            raise MemdError(f"{path} has a setting of the wrong type; correct it first.") from None
+        return document
+
+    return (
+        [] if edited() == read_json(path) else [Change(what, lambda: replace_text(path, as_json(edited())))]
+    )
+
+
 def remove(path: Path) -> list[Change]:
     """The change that deletes a file or folder of memd's own, if it is there."""
     delete = (lambda: shutil.rmtree(path)) if path.is_dir() else path.unlink
@@ -90,6 +107,25 @@ def read(path: Path) -> str | None:
         return None
     except (OSError, UnicodeDecodeError) as error:
         raise MemdError(f"{path} cannot be read ({error}).") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads((read(path) or "").removeprefix("\ufeff").strip() or "{}")
+    except ValueError as error:
+        raise MemdError(f"{path} is not valid JSON ({error}); correct it first.") from None
+    if not isinstance(document, dict):
+        raise MemdError(f"{path} does not hold a JSON object; correct it first.")
+    return document
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def drop_if_empty(parent: dict[str, Any], name: str) -> None:
+    if name in parent and not parent[name]:
+        del parent[name]
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -57,6 +57,12 @@ class CommitLog:
             for when, outcome, reason, milliseconds, blob in rows
         ]
 
+    def last(self, session: str) -> Logged | None:
+        query = "SELECT time, outcome, reason, milliseconds, compaction FROM compactions WHERE session = ?"
+        if row := self._db.execute(f"{query} ORDER BY id DESC LIMIT 1", (session,)).fetchone():
+            return Logged(*row[:4], unpack(row[4], Compaction) if row[4] else None)
+        return None
+
     def tally(self, session: str) -> Tally:
         tally = Tally()
         query = "SELECT outcome, reason, count(*) FROM compactions WHERE session = ? GROUP BY 1, 2"

@@ -13,7 +13,7 @@ def prepare(sandbox, model, **settings):
     """Point Claude Code in `sandbox` at the scripted model."""
     folder = sandbox.home / ".claude"
     folder.mkdir(exist_ok=True)
-    allowed = ["Bash", "Read", "Skill", "Agent", "mcp__plugin_memd_memd"]
+    allowed = ["Bash", "Read", "Skill", "Agent"]
     (folder / "settings.json").write_text(json.dumps({"permissions": {"allow": allowed}} | settings))
     sandbox.env |= dict.fromkeys(QUIET.split(), "1")
     sandbox.env |= {
@@ -31,10 +31,13 @@ class ClaudeCode:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = sandbox.start("claude", "-p", *streams, *arguments, **pipes)
 
-    def say(self, text):
-        """Type a prompt and wait for the turn to end. Returns the turn's result."""
+    def type(self, text):
         message = {"type": "user", "message": {"role": "user", "content": text}}
         print(json.dumps(message), file=self.process.stdin, flush=True)
+
+    def say(self, text):
+        """Type a prompt and wait for the turn to end. Returns the turn's result."""
+        self.type(text)
         for line in self.process.stdout:
             self.events.append(event := json.loads(line))
             if event["type"] == "result":

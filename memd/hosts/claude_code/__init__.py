@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from memd.hosts.claude_code.installer import ClaudeCodeInstaller, config_folder
 from memd.hosts.claude_code.reader import recognise
-from memd.hosts.files import folder_from
 from memd.hosts.source import Host
 
 
 def _roots() -> list[Path]:
-    return [folder_from("CLAUDE_CONFIG_DIR", "~/.claude") / "projects"]
+    return [config_folder() / "projects"]
 
 
-HOST = Host(_roots, recognise)
+HOST = Host(_roots, recognise, installer=ClaudeCodeInstaller())

@@ -1,0 +1,216 @@
+"""Plugging memd into the clients on this machine, and taking it out again."""
+
+import shutil
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memd import __version__
+from memd.cli.options import AsJson
+from memd.cli.terminal import say, say_json
+from memd.core.errors import MemdError
+
+if TYPE_CHECKING:
+    from memd.cli.installation import Part
+    from memd.hosts.installer import Site
+
+
+class Provider(StrEnum):
+    none = "none"
+    host = "host"
+    anthropic = "anthropic"
+    openai = "openai"
+
+
+_WHO_PAYS = {
+    Provider.none: "no model: code writes the summaries, nothing leaves this machine and nobody pays",
+    Provider.host: "the client's own login: a small allowance from your subscription, or billed to its key",
+    Provider.anthropic: "Anthropic's API: billed by the token to the key you give",
+    Provider.openai: "an OpenAI-compatible API: billed by the token to the key you give, or free if local",
+}
+
+Hosts = Annotated[
+    list[str] | None, typer.Argument(help="claude-code, pi, opencode or codex. Default: all that are found.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")]
+
+
+def setup(
+    hosts: Hosts = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    no_service: Annotated[bool, typer.Option("--no-service", help="Install and start no service.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Download no tokenizer vocabulary.")] = False,
+    model: Annotated[Provider | None, typer.Option(help="Who improves summaries in the background.")] = None,
+    observe_only: Annotated[
+        bool | None, typer.Option("--observe-only/--serve", help="Keep memory, but serve nothing.")
+    ] = None,
+    gateway: Annotated[
+        bool | None, typer.Option("--gateway/--no-gateway", help="Serve Codex's compactions too.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Plug memd into the agent clients and start its service. Run it again after an upgrade."""
+    from memd import config
+    from memd.cli import installation
+    from memd.cli.service import supervisors
+
+    site = installation.find_site(gateway)
+    config.load(site.places.config)  # A file that memd cannot use is not one to edit.
+    installers = installation.named(hosts) if hosts else installation.found()
+    for installer in installers:
+        if not shutil.which(installer.program):
+            raise MemdError(f"`{installer.program}` is not on the PATH; install {installer.name} first.")
+    if gateway is not None and not any(installer.name == "codex" for installer in installers):
+        raise MemdError("The gateway is for Codex, which is not among the clients being set up.")
+
+    settings, key = _ask_about_model(site, model, may_ask=not (yes or dry_run or as_json))
+    if observe_only is not None:
+        settings["compact", "observe_only"] = observe_only
+    first = [installation.settings_part(site.places, settings, key)]
+    if not offline:
+        first.append(installation.vocabulary_part(site.places))
+    supervisor = None if no_service else next((one for one in supervisors(site) if one.usable()), None)
+    parts = installation.setup_parts(site, installers, supervisor, first)
+
+    notes = [_what_is_stored(site)]
+    if not installers:
+        notes.append("No agent client was found on the PATH.")
+    applied = _carry_out(parts, notes, yes=yes, dry_run=dry_run, as_json=as_json)
+    reconfigured = any(part.changes for part in first)
+    advice = _advice(site, supervised=bool(supervisor), reconfigured=reconfigured) if applied else []
+    # Counts fall back on an estimate without the vocabulary, so memd is set up all the same.
+    failed = any(part.problem for part in parts if part.name != "tokenizer")
+    facts = {"hosts": [installer.name for installer in installers], "applied": applied}
+    _report(parts, facts | {"notes": notes + advice}, advice, as_json=as_json, failed=failed)
+
+
+def uninstall(
+    hosts: Hosts = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    purge: Annotated[bool, typer.Option("--purge", help="Also delete everything memd has stored.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take memd out of the clients and stop its service. Their sessions still resume."""
+    from memd.cli import installation
+    from memd.cli.service import GATEWAY
+
+    if purge and hosts:
+        raise MemdError("--purge deletes every client's data, so name no client with it.")
+    site = installation.find_site()
+    installers = installation.named(hosts) if hosts else installation.INSTALLERS
+    parts = [installation.Part.of(installer.name, installer.undo, site) for installer in installers]
+    if not hosts:
+        parts += installation.stopping_parts(site)
+    elif any(installer.name == "codex" for installer in installers):
+        parts += installation.stopping_parts(site, [GATEWAY])
+    if purge:
+        parts.append(installation.purge_part(site.places))
+
+    applied = _carry_out(parts, [], yes=yes, dry_run=dry_run, as_json=as_json)
+    remaining = [str(path) for path in installation.stored(site.places)]
+    lines = ["This data remains; `memd uninstall --purge` deletes it:", *(f"  {path}" for path in remaining)]
+    facts = {"applied": applied, "remaining": remaining}
+    failed = any(part.problem for part in parts)
+    _report(parts, facts, lines if remaining and applied else [], as_json=as_json, failed=failed)
+
+
+def _ask_about_model(
+    site: "Site", chosen: Provider | None, may_ask: bool
+) -> tuple[dict[tuple[str, str], Any], str]:
+    """The settings to write, and an API key to keep. A choice that is in the file is not asked again."""
+    import tomllib
+
+    from memd.hosts.installer import read
+
+    written = tomllib.loads((read(site.places.config) or "").removeprefix("\ufeff")).get("model", {})
+    if chosen or not may_ask or "provider" in written or not sys.stdin.isatty():
+        return {("model", "provider"): chosen.value} if chosen else {}, ""
+    say("A model can improve the summaries in the background. It is sent your sessions, secrets masked.")
+    for provider, terms in _WHO_PAYS.items():
+        say(f"  {provider:<10} {terms}")
+    while (answer := typer.prompt("Model", default="none")) not in _WHO_PAYS:
+        say(f"Choose from {', '.join(Provider)}.")
+    settings, key = {("model", "provider"): answer}, ""
+    if answer == Provider.openai:
+        settings["model", "base_url"] = typer.prompt("Base URL", default="https://api.openai.com/v1")
+        settings["model", "name"] = typer.prompt("The model's name")
+    if answer in (Provider.anthropic, Provider.openai):
+        key = typer.prompt("API key (Enter for none)", default="", hide_input=True, show_default=False)
+    return settings, key.strip()
+
+
+def _what_is_stored(site: "Site") -> str:
+    from memd import config
+
+    retention = config.load(site.places.config).retention
+    return (
+        f"memd keeps a copy of each session it follows, secrets masked, in {site.places.data}, for "
+        f"{retention.days} days after its last use and {retention.max_megabytes} MB in all. "
+        "`memd forget` deletes it sooner."
+    )
+
+
+def _advice(site: "Site", supervised: bool, reconfigured: bool) -> list[str]:
+    from memd import config
+    from memd.cli.installation import running_version
+    from memd.models.key import KEY_FILE
+
+    provider = Provider(config.load(site.places.config).model.provider)
+    advice = [f"Background summaries use {_WHO_PAYS[provider]}."]
+    key_file = site.places.config.parent / KEY_FILE
+    if provider in (Provider.anthropic, Provider.openai) and not key_file.exists():
+        advice.append(f"A service does not see your shell's variables: put the key in {key_file}, mode 600.")
+    if not supervised:
+        version = running_version(site.places)
+        if version is None:
+            advice.append("No service was installed: run `memd serve`, and leave it running.")
+        elif reconfigured or version != __version__:
+            advice.append("Restart `memd serve` for this to take effect.")
+        if site.gateway:
+            advice.append("Keep `memd gateway` running: Codex cannot reach its model without it.")
+    return [*advice, "Restart any open agent sessions. `memd doctor` checks that everything works."]
+
+
+def _carry_out(parts: "list[Part]", notes: list[str], *, yes: bool, dry_run: bool, as_json: bool) -> bool:
+    """Show the changes, ask, and make them. Returns whether it got that far."""
+    pending = [part for part in parts if part.changes]
+    if not as_json:
+        for part in pending:
+            say("\n".join([f"{part.name}:", *(f"  {change.what}" for change in part.changes)]))
+        say("\n".join(notes if pending else ["There is nothing to change.", *notes]))
+    if dry_run:
+        return False
+    if pending and not yes:
+        if as_json:
+            raise MemdError("--json cannot ask; add --yes or --dry-run.")
+        if not _agrees():
+            raise MemdError("Nothing was changed; --yes goes ahead without asking.")
+    for part in pending:
+        part.apply()
+    return True
+
+
+def _agrees() -> bool:
+    try:
+        return typer.confirm("Go ahead?")
+    except typer.Abort:
+        return False
+
+
+def _report(
+    parts: "list[Part]", facts: dict[str, Any], lines: list[str], *, as_json: bool, failed: bool
+) -> None:
+    problems = [f"{part.name}: {part.problem}" for part in parts if part.problem]
+    if as_json:
+        changes = [{"part": part.name, "change": change.what} for part in parts for change in part.changes]
+        say_json(facts | {"changes": changes, "problems": problems})
+    else:
+        for line in *lines, *problems:
+            say(line)
+    if failed:
+        raise typer.Exit(1)

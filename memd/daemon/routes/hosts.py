@@ -1,0 +1,130 @@
+"""Compactions for the two clients that cannot say where to cut: Claude Code's mod and Codex's gateway."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from memd.core.entries import Kind
+from memd.core.errors import Declined
+from memd.core.plan import Compaction
+from memd.daemon.api import Call, Route
+from memd.daemon.compacting import CompactRequest, compact, notice
+from memd.daemon.engine import Engine
+from memd.daemon.following import catch_up, wait_until
+from memd.daemon.routes.hooks import follow
+from memd.daemon.routes.sessions import Tokens
+from memd.daemon.session import Session
+from memd.hosts.claude_code.rows import Row, locate, tail_of
+
+_CARRY_ON = "Carry on with the work from where it stands, without asking the user to repeat anything."
+_BRIEF = "## Your task, as it was given"
+
+
+class Held(Struct, frozen=True):
+    """The conversation that Claude Code is about to compact."""
+
+    transcript: str
+    rows: Annotated[list[Row], Meta(min_length=1)]
+    trigger: Literal["manual", "auto", "plugin", "precompute"]
+    direct: bool = True  # The mod cannot stand in for the summariser, so Claude Code will restore nothing.
+    focus: Annotated[str, Meta(max_length=10_000)] | None = None
+    window: Tokens | None = None
+
+
+class Thread(Struct, frozen=True):
+    """The thread that Codex asks its provider to summarise."""
+
+    transcript: str
+    last_result: str = ""  # The id of the last call that has a result.
+    automatic: bool = True
+
+
+async def compact_claude_code(call: Call) -> object:
+    started, held, engine = time.perf_counter(), await call.body(Held), call.engine
+    id = follow(engine, held.transcript)
+    if held.trigger == "precompute":
+        return _spare_the_summariser(engine, id)
+    async with engine.sessions.hold(id) as session:
+        session.update(window=held.window or session.state.window)
+        leaf = await _last_written(engine, session, held.rows)
+
+    def fit(session: Session, compaction: Compaction) -> dict[str, Any]:
+        return {
+            "keep": tail_of(held.rows, session.conversation, compaction.covered),
+            "brief": _brief(session, compaction.summary),
+            "notice": notice(compaction, (time.perf_counter() - started) * 1000),
+        }
+
+    request = CompactRequest(
+        leaf=leaf,
+        focus=held.focus or None,
+        trigger="proactive" if held.trigger == "auto" else "manual",
+        restore=("plan", "skills", "files") if held.direct else (),
+    )
+    served = await compact(engine, id, request, fit)
+    parts = [served["summary"], *served["brief"], *served["restore"]]
+    if held.direct and held.trigger == "auto" and not served["keep"]:
+        parts.append(_CARRY_ON)
+    return {
+        "session": id,
+        "summary": "\n\n".join(part.strip() for part in parts),
+        "keep": served["keep"],
+        "notice": served["notice"].removeprefix("memd: "),  # Claude Code puts the plugin's name in front.
+    }
+
+
+async def compact_codex(call: Call) -> object:
+    """Codex keeps nothing of the agent's, so the summary covers the last step too."""
+    body, engine = await call.body(Thread), call.engine
+    id = follow(engine, body.transcript)
+    async with engine.sessions.hold(id) as session:
+
+        def is_written() -> bool:
+            results = (e.call for e in reversed(session.conversation.entries) if e.kind is Kind.RESULT)
+            return not body.last_result or body.last_result in results
+
+        await catch_up(engine.sessions, session)
+        caught_up = engine.sessions.paused(session.state) or await wait_until(
+            engine.sessions, session, is_written
+        )
+
+    def fit(session: Session, compaction: Compaction) -> dict[str, Any]:
+        if not caught_up:
+            raise Declined("The transcript has not caught up with the conversation.")
+        return {}
+
+    request = CompactRequest(tail_tokens=0, trigger="proactive" if body.automatic else "manual")
+    return await compact(engine, id, request, fit)
+
+
+def _spare_the_summariser(engine: Engine, id: str) -> object:
+    """Claude Code may pay for a summary ahead of time. It need not, if memd will have one."""
+    engine.sessions.require_running(engine.sessions.find(id))
+    if engine.config.compact.observe_only:
+        raise Declined("memd is only observing.")
+    return {"skip": "memd has the compaction ready."}
+
+
+async def _last_written(engine: Engine, session: Session, rows: list[Row]) -> str | None:
+    """The transcript lags, so wait a moment for the last row. What is missing even then stays in the tail."""
+    await catch_up(engine.sessions, session)
+    if engine.sessions.paused(session.state):
+        return None
+    await wait_until(engine.sessions, session, lambda: locate(rows[-1:], session.conversation) != [None])
+    places = locate(rows, session.conversation)
+    written = [row for row, place in zip(rows, places, strict=True) if place is not None]
+    handle = written[-1].handle if written else ""
+    return handle if session.conversation.branch.knows(handle) else None
+
+
+def _brief(session: Session, summary: str) -> list[str]:
+    """A subagent's task is not a person's message, so a summary may not quote it. It must not be lost."""
+    task = session.conversation.entries[0].text
+    return [_BRIEF, task] if session.state.parent and task.strip() not in summary else []
+
+
+ROUTES: list[Route] = [
+    ("POST", "/v1/hosts/claude-code/compact", compact_claude_code),
+    ("POST", "/v1/hosts/codex/compact", compact_codex),
+]

@@ -1,0 +1,40 @@
+"""`memd-hook HOST SOCKET [--tell]`: hand a client's hook event to the daemon, and print its answer.
+
+This runs for every prompt, so it imports only what is built into the interpreter and parses nothing.
+It never fails: with no answer, the client goes on as if there were no hook.
+"""
+
+import _socket
+import sys
+
+_PULSE_SECONDS = 0.3  # All that a frozen daemon costs.
+_ANSWER_SECONDS = 5.0
+_STARTS = (b'"source":"startup"', b'"source":"resume"')
+_AWAY = '{"systemMessage": "memd stepped aside: its daemon is not answering; `memd doctor` says why."}'
+
+
+def main() -> None:
+    if len(sys.argv) < 3:
+        print("usage: memd-hook HOST SOCKET [--tell] < EVENT (`memd setup` has the clients run it)")
+        return
+    _, host, path, *options = sys.argv
+    event = sys.stdin.buffer.read()
+    try:
+        _ask(path, "GET /v1/health", b"", _PULSE_SECONDS)
+        sys.stdout.buffer.write(_ask(path, f"POST /v1/hooks/{host}", event, _ANSWER_SECONDS))
+    except OSError:
+        if "--tell" in options and any(start in event for start in _STARTS):  # So, once in a session.
+            print(_AWAY)
+
+
+def _ask(path: str, request: str, body: bytes, seconds: float) -> bytes:
+    head = f"{request} HTTP/1.1\r\nHost: memd\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n"
+    line = _socket.socket(_socket.AF_UNIX)
+    try:
+        line.settimeout(seconds)
+        line.connect(path)
+        line.sendall(head.encode() + body)
+        answer = b"".join(iter(lambda: line.recv(65_536), b""))
+    finally:
+        line.close()
+    return answer.partition(b"\r\n\r\n")[2] if answer.startswith(b"HTTP/1.1 200") else b""

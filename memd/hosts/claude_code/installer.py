@@ -1,0 +1,154 @@
+"""memd as a Claude Code plugin, in a marketplace of its own that Claude Code loads in place."""
+
+import os
+import re
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from memd import __version__
+from memd.core.errors import MemdError
+from memd.hosts.command_hooks import EVENTS, hook_command
+from memd.hosts.decoding import mapping
+from memd.hosts.files import folder_from
+from memd.hosts.installer import (
+    Change,
+    Diagnosis,
+    Problem,
+    Site,
+    as_json,
+    drop_if_empty,
+    edit_json,
+    read_json,
+    remove,
+    run,
+    write,
+)
+from memd.hosts.source import Json
+from memd.tools import TOOLS
+
+PLUGIN = "memd@memd"
+TESTED_VERSION = (2, 1, 358)
+
+_MOD = Path(__file__).with_name("mod.js")
+_DESCRIPTION = "Has each compaction ready before it is needed, and recalls what it left out"
+# The mod's tools and the MCP server's go by different names. `remember` writes, so Claude Code still asks.
+_READ_ONLY_TOOLS = [
+    f"mcp__{server}__{tool}" for server in ("memd", "plugin_memd_memd") for tool in ("search", "expand")
+]
+
+
+def config_folder() -> Path:
+    return folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
+
+
+class ClaudeCodeInstaller:
+    name = "claude-code"
+    program = "claude"
+
+    def plan(self, site: Site) -> list[Change]:
+        market, settings = _market(site), read_json(_settings())
+        changes = self._plugin_files(site, mod_runs=self.diagnose(site).compaction == "replaced")
+        source = mapping(mapping(mapping(settings.get("extraKnownMarketplaces")).get("memd")).get("source"))
+        if source.get("path") != str(market) or not mapping(settings.get("enabledPlugins")).get(PLUGIN):
+            changes.append(Change(f"Enable the plugin {PLUGIN} in {_settings()}", lambda: _enable(market)))
+        what = f"Let the agent use memd's search and expand without asking, in {_settings()}"
+        return changes + edit_json(_settings(), _allow_tools, what)
+
+    def undo(self, site: Site) -> list[Change]:
+        changes = edit_json(_settings(), _forget_memd, f"Take memd's entries out of {_settings()}")
+        registered = "memd" in read_json(config_folder() / "plugins" / "known_marketplaces.json")
+        if registered and shutil.which(self.program):
+            changes.insert(0, Change(f"Uninstall the plugin {PLUGIN}", _disable))
+        return changes + remove(_market(site)) + remove(config_folder() / "plugins" / "cache" / "memd")
+
+    def diagnose(self, site: Site) -> Diagnosis:
+        managed = _managed_settings()
+        if managed.get("disableAllHooks", read_json(_settings()).get("disableAllHooks")):
+            problem = Problem("Claude Code runs no hooks.", "Take `disableAllHooks` out of its settings.")
+            return Diagnosis("untouched", "`disableAllHooks` is set; only the tools work.", (problem,))
+        if managed and PLUGIN not in managed.get("appendPlugins", []) + managed.get("prependPlugins", []):
+            why = (
+                "Under managed settings a mod may serve compactions only if the administrator lists "
+                f"{PLUGIN} in `appendPlugins`. Until then memd adds its memory afterwards."
+            )
+            return Diagnosis("added to", why)
+        version = tuple(map(int, re.findall(r"\d+", run("claude", "--version"))[:3]))
+        if version < TESTED_VERSION:
+            tested = ".".join(map(str, TESTED_VERSION))
+            problem = Problem(
+                f"Claude Code is older than {tested}.", "Run `claude update`, then `memd setup`."
+            )
+            return Diagnosis("added to", "memd's mod is not loaded into a client this old.", (problem,))
+        return Diagnosis("replaced", "The plugin's mod answers each compaction.")
+
+    def _plugin_files(self, site: Site, mod_runs: bool) -> list[Change]:
+        """Command hooks work everywhere. The tools come from the mod, or from an MCP server without it."""
+        market = _market(site)
+        plugin = market / "memd"
+        about = {"name": "memd", "description": _DESCRIPTION}
+        listing = about | {"owner": {"name": "memd"}, "plugins": [about | {"source": "./memd"}]}
+        handler = {"type": "command", "command": hook_command(site, self.name, not mod_runs), "timeout": 10}
+        hooks: Json = {"hooks": {event: [{"hooks": [handler]}] for event in EVENTS}}
+        server = {"command": str(site.programs / "memd"), "args": ["mcp"], "env": site.environment}
+        manifest: Json = about | {"version": __version__, "license": "MIT", "author": {"name": "memd"}}
+        files = {market / ".claude-plugin" / "marketplace.json": as_json(listing)}
+        if mod_runs:
+            hooks["modules"] = ["./mod.js"]
+            files[plugin / "hooks" / "mod.js"] = site.shim(_MOD).replace('"__MEMD_TOOLS__"', as_json(TOOLS))
+        else:
+            manifest["mcpServers"] = {"memd": server}
+        files[plugin / "hooks" / "hooks.json"] = as_json(hooks)
+        files[plugin / ".claude-plugin" / "plugin.json"] = as_json(manifest)
+        writes = [change for path, text in files.items() for change in write(path, text)]
+        together = Change(f"Write the plugin to {market}", lambda: [change.apply() for change in writes])
+        return [together] if writes else []
+
+
+def _market(site: Site) -> Path:
+    """Not inside the package, which an upgrade replaces while sessions are running."""
+    return site.places.data / "claude-code"
+
+
+def _settings() -> Path:
+    return config_folder() / "settings.json"
+
+
+def _managed_settings() -> Json:
+    usual = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+    folder = Path(usual)
+    files = [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
+    files.append(config_folder() / "remote-settings.json")
+    return {
+        key: value for path in files if os.access(path, os.R_OK) for key, value in read_json(path).items()
+    }
+
+
+def _enable(market: Path) -> None:
+    _disable()  # An earlier installation may be switched off, or point to another folder.
+    run("claude", "plugin", "marketplace", "add", str(market))
+    run("claude", "plugin", "install", PLUGIN)
+
+
+def _disable() -> None:
+    with suppress(MemdError):  # There was none. Removing a marketplace uninstalls its plugins.
+        run("claude", "plugin", "marketplace", "remove", "memd")
+
+
+def _allow_tools(settings: Json) -> None:
+    allowed = settings.setdefault("permissions", {}).setdefault("allow", [])
+    allowed += [tool for tool in _READ_ONLY_TOOLS if tool not in allowed]
+
+
+def _forget_memd(settings: Json) -> None:
+    permissions, plugins = mapping(settings.get("permissions")), mapping(settings.get("enabledPlugins"))
+    allowed = permissions.get("allow", [])
+    if PLUGIN not in plugins and not any(tool in allowed for tool in _READ_ONLY_TOOLS):
+        return
+    permissions["allow"] = [tool for tool in allowed if tool not in _READ_ONLY_TOOLS]
+    plugins.pop(PLUGIN, None)
+    mapping(settings.get("extraKnownMarketplaces")).pop("memd", None)
+    drop_if_empty(permissions, "allow")
+    for table in "permissions", "enabledPlugins", "extraKnownMarketplaces":
+        drop_if_empty(settings, table)

@@ -1,0 +1,122 @@
+"""A loopback server between Codex and a custom provider.
+
+It answers a compaction with memd's summary. Everything else, and any compaction that the daemon does
+not serve, goes to the provider and comes back byte for byte.
+"""
+
+import json
+import secrets
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+from uuid import UUID
+
+import anyio
+import httpx2
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from memd.core.errors import MemdError
+from memd.hosts.codex.detour import Detour
+from memd.hosts.codex.installer import home
+from memd.hosts.decoding import mapping, mappings
+from memd.hosts.source import Json
+from memd.wire import Wire
+
+_PULSE_SECONDS = 0.8  # All that a frozen daemon costs.
+_ANSWER_SECONDS = 120  # Some strategies wait for a model.
+_ONE_HOP = {b"connection", b"host", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
+
+
+class Gateway:
+    def __init__(self, detour: Detour, socket: Path) -> None:
+        self._detour = detour
+        self._socket = socket
+        timeout, limits = httpx2.Timeout(None, connect=30), httpx2.Limits(max_connections=None)
+        self._client = httpx2.AsyncClient(timeout=timeout, limits=limits)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self._answer(Request(scope, receive))
+        await response(scope, receive, send)
+
+    async def _answer(self, request: Request) -> Response:
+        token, slash, path = request.scope["raw_path"].removeprefix(b"/").partition(b"/")
+        if not secrets.compare_digest(token, self._detour.token.encode()):
+            return _error(404, "This is not the gateway's address.")
+        if "upgrade" in request.headers:
+            return _error(426, "memd's gateway does not carry WebSockets.")  # Codex then uses HTTP.
+        body = await request.body()
+        if summary := await self._summary(request, body):
+            return Response(_as_model_reply(summary), media_type="text/event-stream")
+        return await self._forward(request, (slash + path).decode("latin-1"), body)
+
+    async def _summary(self, request: Request, body: bytes) -> str | None:
+        try:
+            turn = mapping(json.loads(request.headers.get("x-codex-turn-metadata", "{}")))
+            if turn.get("request_kind") != "compaction":
+                return None
+            thread = UUID(request.headers.get("thread-id", ""))
+            return await anyio.to_thread.run_sync(self._ask_daemon, thread, turn, mapping(json.loads(body)))
+        except (MemdError, OSError, ValueError):
+            return None
+
+    def _ask_daemon(self, thread: UUID, turn: Json, body: Json) -> str | None:
+        items = mappings(body.get("input"))
+        # A thread goes on in a new file after a revert.
+        rollouts = sorted(
+            home().glob(f"sessions/*/*/*/*{thread}*.jsonl"), key=lambda file: file.stat().st_mtime
+        )
+        # The remote kind of compaction wants an item that only the provider can make.
+        if not rollouts or not items or items[-1].get("type") == "compaction_trigger":
+            return None
+        results = [item.get("call_id") for item in items if str(item.get("type")).endswith("call_output")]
+        Wire(self._socket, _PULSE_SECONDS).get("/v1/health")
+        answer = Wire(self._socket, _ANSWER_SECONDS).post(
+            "/v1/hosts/codex/compact",
+            transcript=str(rollouts[-1]),
+            last_result=results[-1] if results else None,
+            automatic=mapping(turn.get("compaction")).get("trigger") != "manual",
+        )
+        return str(answer["summary"])
+
+    async def _forward(self, request: Request, path: str, body: bytes) -> Response:
+        query = request.scope["query_string"].decode("latin-1")
+        url = self._detour.upstream.rstrip("/") + path + (f"?{query}" if query else "")
+        # Not `build_request`, which would add the client's own headers and cookies.
+        outgoing = httpx2.Request(request.method, url, headers=_end_to_end(request.headers.raw), content=body)
+        outgoing.extensions["timeout"] = self._client.timeout.as_dict()
+        try:
+            upstream = await self._client.send(outgoing, stream=True)
+        except httpx2.HTTPError as error:
+            return _error(502, f"memd's gateway could not reach the provider ({type(error).__name__}).")
+        response = StreamingResponse(_relayed(upstream), upstream.status_code)
+        response.raw_headers = _end_to_end(upstream.headers.raw)
+        return response
+
+
+async def _relayed(upstream: httpx2.Response) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in upstream.aiter_raw():
+            yield chunk
+    finally:
+        with anyio.CancelScope(shield=True):  # When Codex hangs up, the provider must stop too.
+            await upstream.aclose()
+
+
+def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    return [(name.lower(), value) for name, value in headers if name.lower() not in _ONE_HOP]
+
+
+def _error(status: int, message: str) -> Response:
+    return JSONResponse({"error": {"message": message}}, status)
+
+
+def _as_model_reply(summary: str) -> str:
+    response = {"id": f"resp_memd_{secrets.token_hex(8)}"}
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": summary}]}
+    events: list[Json] = [
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "item": message},
+        {"type": "response.completed", "response": response},
+    ]
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)

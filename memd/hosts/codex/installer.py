@@ -1,0 +1,219 @@
+"""memd in Codex: two hooks and an MCP server, and for those who choose it a detour through the gateway."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from memd.core.errors import MemdError
+from memd.hosts.codex.detour import Detour, is_listening
+from memd.hosts.codex.trust import untrusted
+from memd.hosts.command_hooks import EVENTS, hook_command
+from memd.hosts.decoding import mapping, mappings, string
+from memd.hosts.files import folder_from
+from memd.hosts.installer import (
+    Change,
+    Diagnosis,
+    Problem,
+    Site,
+    as_json,
+    drop_if_empty,
+    edit_json,
+    read,
+    read_json,
+    remove,
+    replace_text,
+    write,
+)
+from memd.hosts.source import Json
+
+_OUR_COMMAND = re.compile(r"memd-hook'? codex ")
+
+
+def home() -> Path:
+    return folder_from("CODEX_HOME", "~/.codex")
+
+
+class CodexInstaller:
+    name = "codex"
+    program = "codex"
+
+    def plan(self, site: Site) -> list[Change]:
+        command = hook_command(site, self.name, tell=True)
+        changes = edit_json(
+            _hooks(), lambda hooks: _add_hooks(hooks, command), f"Add two hooks to {_hooks()}"
+        )
+        if changes or untrusted(command, _hooks()):
+            changes.append(
+                Change(f"Trust those hooks, and no others, in {_config()}", lambda: _trust(command))
+            )
+        what = f"Add memd's tools to {_config()}; search and expand run without asking"
+        changes += _edit_config(lambda config: _add_server(config, site), what)
+        return changes + (_take_detour(site) if site.gateway else _leave_detour(site))
+
+    def undo(self, site: Site) -> list[Change]:
+        positions = _our_positions(read_json(_hooks()))
+        what = f"Take memd's entries out of {_config()}"
+        changes = _leave_detour(site) + _edit_config(lambda config: _forget_memd(config, positions), what)
+        if positions:
+            changes.append(Change(f"Take memd's hooks out of {_hooks()}", _remove_hooks))
+        return changes
+
+    def diagnose(self, site: Site) -> Diagnosis:
+        config, detour = _read_config(), Detour.load(site.places.gateway)
+        if detour and _chosen_provider(config) == (detour.provider, detour.url):
+            fix = "Run `memd setup` or `memd gateway`; `memd setup codex --no-gateway` does without it."
+            down = Problem("The gateway is not running, so Codex cannot reach its model.", fix)
+            problems = () if is_listening(detour.port) else (down,)
+            return Diagnosis("replaced", "The gateway answers each compaction.", problems)
+        if mapping(config.get("features")).get("hooks") is False:
+            problem = Problem("Codex runs no hooks.", f"Take `hooks = false` out of {_config()}.")
+            return Diagnosis("untouched", "Hooks are switched off; only the tools work.", (problem,))
+        why = "No hook can supply Codex's summary, so memd adds its memory afterwards."
+        if _chosen_provider(config):
+            why += " `memd setup codex --gateway` would replace the summary."
+        return Diagnosis("added to", why)
+
+
+def _hooks() -> Path:
+    return home() / "hooks.json"
+
+
+def _config() -> Path:
+    return home() / "config.toml"
+
+
+def _our_positions(hooks: Json) -> dict[str, int]:
+    """For each event, which of its groups is memd's."""
+    return {
+        event: index
+        for event in EVENTS
+        for index, group in enumerate(mappings(mapping(hooks.get("hooks")).get(event)))
+        if any(_OUR_COMMAND.search(string(hook.get("command"))) for hook in mappings(group.get("hooks")))
+    }
+
+
+def _add_hooks(hooks: Json, command: str) -> None:
+    handler = {"type": "command", "command": command, "timeout": 10, "additionalContextLimit": 0}
+    positions = _our_positions(hooks)
+    for event in EVENTS:
+        groups = hooks.setdefault("hooks", {}).setdefault(event, [])
+        at = positions.get(event, len(groups))  # Trust goes by position, so no other hook may move.
+        groups[at : at + 1] = [{"hooks": [handler]}]
+
+
+def _remove_hooks() -> None:
+    hooks = read_json(_hooks())
+    for event, index in _our_positions(hooks).items():
+        del hooks["hooks"][event][index]
+        drop_if_empty(hooks["hooks"], event)
+    if hooks == {"hooks": {}} and not _hooks().is_symlink():
+        _hooks().unlink()
+    else:
+        replace_text(_hooks(), as_json(hooks))
+
+
+def _trust(command: str) -> None:
+    hashes = untrusted(command, _hooks())
+    config = _read_config()
+    for key, digest in hashes.items():
+        _table(config, "hooks", "state", key)["trusted_hash"] = digest
+    replace_text(_config(), config.as_string())
+
+
+def _add_server(config: Json, site: Site) -> None:
+    server = _table(config, "mcp_servers", "memd")
+    wanted = {"command": str(site.programs / "memd"), "args": ["mcp"], "env": site.environment}
+    server.update({key: value for key, value in wanted.items() if server.get(key) != value})
+    for tool in "search", "expand":
+        _table(server, "tools", tool).setdefault("approval_mode", "approve")
+
+
+def _forget_memd(config: Json, positions: dict[str, int]) -> None:
+    mapping(config.get("mcp_servers")).pop("memd", None)
+    drop_if_empty(config, "mcp_servers")
+    state = mapping(mapping(config.get("hooks")).get("state"))
+    for event, position in positions.items():
+        _close_gap(state, re.sub("(?<=.)(?=[A-Z])", "_", event).lower(), position)
+    drop_if_empty(mapping(config.get("hooks")), "state")
+    drop_if_empty(config, "hooks")
+
+
+def _close_gap(state: Json, event: str, gap: int) -> None:
+    """A key is `FILE:EVENT:GROUP:HANDLER`, so the hooks after memd's keep their trust by moving up."""
+    keys = (re.fullmatch(rf"(.*):{event}:(\d+):(\d+)", key) for key in state)
+    in_file = [key for key in keys if key and Path(key[1]).resolve() == _hooks().resolve()]
+    for key in sorted(in_file, key=lambda key: int(key[2])):
+        if int(key[2]) >= gap:
+            record = dict(state.pop(key[0]))
+            if int(key[2]) > gap:
+                state[f"{key[1]}:{event}:{int(key[2]) - 1}:{key[3]}"] = record
+
+
+def _take_detour(site: Site) -> list[Change]:
+    config, old = _read_config(), Detour.load(site.places.gateway)
+    _restore(config, old)
+    if not (chosen := _chosen_provider(config)):
+        raise MemdError(
+            "The gateway needs a custom `model_provider` with a `base_url`, since Codex's own provider "
+            "compacts on its servers; run `memd setup codex --no-gateway`."
+        )
+    provider, upstream = chosen
+    detour = Detour(provider, upstream, old.port, old.token) if old else Detour.new(provider, upstream)
+
+    def divert(config: Json) -> None:
+        _restore(config, old)
+        config["model_providers"][provider]["base_url"] = detour.url
+
+    record = write(site.places.gateway, as_json(msgspec.structs.asdict(detour)))
+    return record + _edit_config(divert, f"Send the provider {provider} through the gateway, in {_config()}")
+
+
+def _leave_detour(site: Site) -> list[Change]:
+    detour = Detour.load(site.places.gateway)
+    what = f"Put the provider's own base_url back in {_config()}"
+    return _edit_config(lambda config: _restore(config, detour), what) + remove(site.places.gateway)
+
+
+def _restore(config: Json, detour: Detour | None) -> None:
+    """An address that the person has changed since is theirs, and stays."""
+    provider = mapping(mapping(config.get("model_providers")).get(detour.provider)) if detour else {}
+    if detour and provider.get("base_url") == detour.url:
+        provider["base_url"] = detour.upstream
+
+
+def _chosen_provider(config: Json) -> tuple[str, str] | None:
+    """The id and address of the provider in use, if it is a custom one."""
+    id = string(config.get("model_provider"))
+    address = string(mapping(mapping(config.get("model_providers")).get(id)).get("base_url"))
+    return (str(id), str(address)) if address else None
+
+
+def _read_config() -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(read(_config()) or "")
+    except TOMLKitError as error:
+        raise MemdError(f"{_config()} is not valid TOML ({error}); correct it first.") from None
+
+
+def _edit_config(edit: Callable[[Json], None], what: str) -> list[Change]:
+    def edited() -> tomlkit.TOMLDocument:
+        edit(config := _read_config())
+        return config
+
+    unchanged = edited().unwrap() == _read_config().unwrap()
+    return [] if unchanged else [Change(what, lambda: replace_text(_config(), edited().as_string()))]
+
+
+def _table(parent: Any, *names: str) -> Any:
+    for name in names:
+        if name not in parent:
+            parent[name] = {}
+        parent = parent[name]
+        if not isinstance(parent, dict):
+            raise MemdError(f"`{name}` in {_config()} is not a table; correct it first.")
+    return parent
