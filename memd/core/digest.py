@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from memd.core.entries import Entry, Kind, Origin, Tool
+from memd.core.extract.calls import Calls, output_of
 from memd.core.extract.lines import Line, key_of, listed, one_line, short_paths, shorten
 from memd.core.extract.outcomes import Outcome, outcome
 from memd.core.extract.prose import Sentence, Voice, excerpt, weigh
+from memd.core.extract.quotes import said_key
 
 # For each length, longest first: the least worth of what it holds, and its most bytes.
-_LENGTHS = ((0.2, 4_500), (0.42, 1_500), (0.6, 480))
-_TITLE_BYTES = 170
+_LENGTHS = ((0.2, 4_500), (0.42, 1_400), (0.6, 420))
+_REPLY_BYTES = 200  # Each length grows by this for each message of the person's, to hold its answer.
+_TITLE_BYTES = 240
 _LABELS: dict[Voice, str] = {
     "closing": "Agent",
     "passing": "Agent",
@@ -53,8 +56,9 @@ def digest(entries: Sequence[Entry], start: int = 0, favour: Callable[[str], flo
     ranked = _ranked(passages, favour)
     lengths = [_title(passages, ranked)]
     shorter = ranked[:1]
+    answers = _REPLY_BYTES * sum(entry.origin is Origin.PERSON for entry in entries)
     for least, size in reversed(_LENGTHS):
-        chosen = _within(passages, ranked, least, size)
+        chosen = _within(passages, ranked, least, size + answers)
         added = [worth for worth, _, _ in chosen[len(shorter) :] or chosen]
         lengths.append(Length(_lines(passages, chosen), sum(added) / len(added) if added else 0.0))
         shorter = chosen
@@ -67,12 +71,15 @@ _Ranked = list[tuple[float, int, int]]  # Worth, passage and sentence; best firs
 
 
 def _ranked(passages: list[_Passage], favour: Callable[[str], float] | None) -> _Ranked:
-    last = {
-        sentence.text: (sentence.worth + (favour(sentence.text) if favour else 0.0), number, at)
-        for number, passage in enumerate(passages)
-        for at, sentence in enumerate(passage.sentences)
-    }
-    return sorted((one for one in last.values() if one[0] >= _LENGTHS[0][0]), key=lambda one: -one[0])
+    """Each further sentence of a message counts for less, so that one message cannot fill a span."""
+    last: dict[str, tuple[float, int, int]] = {}
+    for number, passage in enumerate(passages):
+        best = sorted(enumerate(passage.sentences), key=lambda one: -one[1].worth)
+        for rank, (at, sentence) in enumerate(best):
+            worth = sentence.worth * max(1 - 0.035 * rank, 0.75) + (favour(sentence.text) if favour else 0.0)
+            if worth >= _LENGTHS[0][0]:
+                last[sentence.text] = worth, number, at
+    return sorted(last.values(), key=lambda one: -one[0])
 
 
 def _within(passages: list[_Passage], ranked: _Ranked, least: float, size: int) -> _Ranked:
@@ -117,40 +124,51 @@ def _prose(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
             entry.kind is not Kind.REPORT and (entry.kind is not Kind.RESULT or entry.call not in delegated)
         ) or (entry.kind is Kind.RESULT and (entry.agent or entry.failed)):
             continue
-        text = entry.text.partition("<result>")[2].rpartition("</result>")[0] if voice == "report" else ""
-        sentences = weigh(text or entry.text, voice)
+        sentences = weigh(_reported(entry.text) if voice == "report" else entry.text, voice)
         yield _Passage(start + at, f"{_LABELS[voice]}:", key_of("finding", entry.text), sentences)
 
 
+def _reported(text: str) -> str:
+    """What a subagent said, without the tags or the JSON that it came in."""
+    if result := text.partition("<result>")[2].rpartition("</result>")[0]:
+        return result
+    if '{"' in text[:40]:
+        longest = max(text.replace('\\"', "'").split('"'), key=len)
+        return longest.replace("\\n", "\n")
+    return text.partition("<summary>")[2].partition("</summary>")[0] or text
+
+
 def _actions(entries: Sequence[Entry], start: int) -> list[_Passage]:
-    """The last run of each command, the last failure of each, and calls to other tools."""
-    calls: dict[str, Entry] = {}
+    """The last run and the last failure of each kind of command, and calls to other tools."""
+    calls = Calls()
     last: dict[tuple[str, bool], _Passage] = {}
     for at, entry in enumerate(entries, start):
         if entry.kind is Kind.CALL:
-            calls[entry.call] = entry
-        elif entry.kind is Kind.RESULT and (call := calls.get(entry.call)):
+            calls.add(entry)
+        elif entry.kind is Kind.RESULT and (call := calls.ended_by(entry)):
             if call.tool is Tool.SHELL:
                 ended = outcome(call.subject, entry)
-                kind = ended.purpose if ended.checks else ended.command
-                said = Sentence(str(ended), _worth_of(ended))
-                last[kind, ended.failed] = _Passage(at, "Ran", ended.key, (said,))
+                kind = ended.purpose if ended.checks else ended.command + ended.verdict
+                last[kind, ended.failed] = _ran(at, ended)
             elif call.tool in (Tool.OTHER, Tool.WEB):
-                asked = one_line(short_paths(f"{call.name} {call.subject or call.text[:400]}"), 140)
-                answer = f"{'FAILED: ' if entry.failed else ''}{one_line(entry.text, 200)}"
+                asked = one_line(short_paths(f"{call.name} {(call.subject or call.text)[:400]}"), 140)
+                answer = f"{'FAILED: ' if entry.failed else ''}{one_line(output_of(entry), 200)}"
                 said = Sentence(f"{asked} → {answer}", 0.3 if entry.failed else 0.24)
                 last[call.name, entry.failed] = _Passage(at, "Called", key_of("finding", asked), (said,))
     return list(last.values())
 
 
-def _worth_of(ended: Outcome) -> float:
+def _ran(at: int, ended: Outcome) -> _Passage:
+    label, text = "Ran", shorten(str(ended), 300)
     if ended.purpose == "look":
-        return 0.0
-    if ended.purpose == "publish":
-        return 0.62 if ended.verdict else 0.35
-    if ended.checks:
-        return 0.48 if ended.failed else 0.36
-    return 0.4 if ended.failed else 0.22
+        worth = 0.0
+    elif ended.purpose == "publish" and ended.verdict and not ended.failed:
+        label, text, worth = "Version control:", ended.verdict, 0.6
+    elif ended.failed:
+        worth = 0.45 if ended.checks else 0.38
+    else:
+        worth = 0.36 if ended.checks or ended.purpose == "publish" else 0.26 * bool(ended.verdict)
+    return _Passage(at, label, ended.key, (Sentence(text, worth),))
 
 
 def _edits(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
@@ -173,7 +191,7 @@ def _keys(entries: Sequence[Entry], passages: list[_Passage]) -> frozenset[str]:
         keys.update(f"file:{path}" for path in entry.paths)
         keys.update(f"todo:{todo.title}" for todo in entry.todos)
         if entry.origin is Origin.PERSON or entry.kind is Kind.PLAN:
-            keys.add(key_of("said", entry.subject + entry.text.strip()))
+            keys.add(said_key(entry))
     return frozenset(keys)
 
 

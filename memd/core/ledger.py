@@ -4,6 +4,7 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from memd.core.entries import Entry, Kind, Origin, Todo, Tool
+from memd.core.extract.calls import Calls
 from memd.core.extract.files import Files
 from memd.core.extract.outcomes import Outcome, outcome
 from memd.core.extract.quotes import Quote, quote
@@ -32,19 +33,20 @@ class Run(NamedTuple):
 class Ledger:
     def __init__(self) -> None:
         self.quotes: list[Quote] = []
+        self.binding: list[Quote] = []  # Those that may hold a rule which `rules` lacks.
         self.rules: dict[str, Rule] = {}  # By text, in the order in which they were last said.
         self.files = Files()
         self.edits = 0
         self.read: dict[str, int] = {}  # Path to the index of its latest read, oldest first.
         self.runs: dict[str, Run] = {}  # The last run of each command, oldest first.
-        self.checks: dict[str, Run] = {}  # The last test, lint and build, oldest first.
+        self.latest: dict[str, Run] = {}  # The last run for each purpose, oldest first.
         self.failing: dict[str, Run] = {}  # Commands that failed and have not been seen to work since.
         self.todos: dict[str, Todo] = {}
         self.agents: dict[str, str] = {}  # The task of each subagent or background job still running.
         self.skills: dict[str, str] = {}  # Name to body, oldest first.
         self.plan = ""
-        self._calls: dict[str, Entry] = {}
-        self._agent_said = ""
+        self._calls = Calls()
+        self._reply = ""  # The agent's last message, if it has done nothing since.
 
     def add(self, entry: Entry, index: int, ref: str) -> None:
         span = int(ref[1:])
@@ -57,7 +59,7 @@ class Ledger:
         elif entry.origin is Origin.ASSISTANT:
             self.files.mention(entry.text, index)
             if entry.kind is Kind.TEXT:
-                self._agent_said = entry.text
+                self._reply = entry.text
         elif entry.kind is Kind.SKILL:
             self.skills.pop(entry.name, None)
             self.skills[entry.name] = entry.text
@@ -73,10 +75,12 @@ class Ledger:
         return self.quotes[first:last]
 
     def _add_words(self, entry: Entry, index: int, span: int) -> None:
-        call = self._calls.get(entry.call)
+        call = self._calls.behind(entry)
         refused = f"{call.name} {call.subject or ' '.join(call.paths)}" if call else ""
-        self.quotes.append(quote(entry, index, span, self._agent_said, refused))
-        self._agent_said = ""
+        self.quotes.append(quote(entry, index, span, self._reply, refused))
+        if self.quotes[-1].binds:
+            self.binding.append(self.quotes[-1])
+        self._reply = ""
         self.files.mention(entry.text, index)
         reversals = find_reversals(entry.text, list(self.rules))
         said = {*find_rules(entry.text), *(later for _, later in reversals)}
@@ -89,7 +93,9 @@ class Ledger:
                 self.rules[text] = rule._replace(reversed_by=(*rule.reversed_by, later))
 
     def _add_call(self, call: Entry, index: int) -> None:
-        self._calls[call.call] = call
+        self._calls.add(call)
+        if call.tool is not Tool.TODO:
+            self._reply = ""
         self.files.add_call(call, index)
         self._add_todos(call.todos)
         if call.tool is Tool.READ:
@@ -99,15 +105,15 @@ class Ledger:
 
     def _add_result(self, result: Entry, index: int, span: int) -> None:
         self._add_todos(result.todos)
-        call = self._calls.get(result.call)
         if result.agent:
-            self.agents[result.agent] = call.subject if call else ""
-        if call is None:
+            started = self._calls.behind(result)
+            self.agents[result.agent] = started.subject if started else ""
+        if (call := self._calls.ended_by(result)) is None:
             return
         self.files.add_result(call, result, index)
         if call.tool in (Tool.EDIT, Tool.WRITE) and not result.failed:
             self.edits += 1
-        elif call.tool is Tool.SHELL and not result.agent:
+        elif call.tool is Tool.SHELL:
             self._add_run(outcome(call.subject, result), index, span)
 
     def _add_run(self, ended: Outcome, index: int, span: int) -> None:
@@ -117,9 +123,8 @@ class Ledger:
         run = self.runs[ended.command] = Run(
             ended, index, span, self.edits, before.times + 1 if before else 1
         )
-        if ended.checks:
-            self.checks.pop(ended.purpose, None)
-            self.checks[ended.purpose] = run
+        self.latest.pop(ended.purpose, None)
+        self.latest[ended.purpose] = run
         self.failing = {
             command: old for command, old in self.failing.items() if not ended.supersedes(old.outcome)
         }

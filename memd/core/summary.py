@@ -51,7 +51,7 @@ def write_summary(
     if focus.strip():
         opening.append(f"Focus of this record: {one_line(focus, min(budget // 8, 400))}")
     # No reference costs more than these two.
-    one_ref, range_ref = costs[_refs(last, last)], costs[_refs(last, last + 1)]
+    one_ref, range_ref = costs[f"[{span_ref(last)}]"], costs[_merged(last, last + 1)]
     left = usable(budget) - sum(costs[line] for line in (*opening, _STORY)) - range_ref
 
     def heading_cost(group: int, opened: set[int]) -> int:
@@ -122,16 +122,16 @@ def _body(groups: dict[int, list[Line]], last: int) -> Iterator[str]:
     told = 0
     for number in sorted(group for group in groups if 1 <= group <= last):
         if told < number - 1:
-            yield _refs(told + 1, number - 1)
-        yield from (_refs(number, number), *lines(number))
+            yield _merged(told + 1, number - 1)
+        yield from (f"[{span_ref(number)}]", *lines(number))
         told = number
     if told < last:
-        yield _refs(told + 1, last)
+        yield _merged(told + 1, last)
     if looked_up := sorted(group for group in groups if group >= DECISIONS):
         yield _REFERENCE
         for group in looked_up:
             yield from (_HEADINGS[group], *lines(group))
 
 
-def _refs(first: int, last: int) -> str:
-    return f"[{span_ref(first)}]" if first == last else f"[{span_ref(first)}-{span_ref(last)}]"
+def _merged(first: int, last: int) -> str:
+    return f"[{span_ref(first)}] …" if first == last else f"[{span_ref(first)}-{span_ref(last)}] …"

@@ -1,27 +1,43 @@
 """Counting tokens when there is no vocabulary to count with."""
 
+import math
 from collections.abc import Callable
+from operator import mul
 from string import ascii_lowercase, ascii_uppercase, digits
 
 Count = Callable[[str], int]
 
 _MOST_LINES = 20_000
-_LOWER, _UPPER, _DIGIT, _SPACE, _SIGN, _WIDE = range(6)
 
+# Each byte stands for the first class that holds it. Beyond ASCII, a character counts by its first byte.
+_MEMBERS = {
+    b"a": ascii_lowercase.encode(),
+    b"A": ascii_uppercase.encode(),
+    b"0": digits.encode(),
+    b" ": b" \t",
+    b"\n": b"\n",
+    b".": bytes(range(0x80)),
+    b"-": bytes(range(0x80, 0xC0)),  # The rest of a character.
+    b"r": b"\xd0\xd1",  # Cyrillic.
+    b"2": bytes(range(0xC0, 0xE0)),  # Accented Latin, Greek, Hebrew, Arabic.
+    b"i": b"\xe0\xe1",  # The scripts of India and South-East Asia.
+    b"h": bytes(range(0xE4, 0xEA)),  # Chinese characters.
+    b"3": bytes(range(0xE0, 0xF0)),  # Kana, Hangul, punctuation and symbols.
+    b"4": bytes(range(0xF0, 0x100)),  # Emoji.
+}
+_CLASSES = b"".join(next(name for name, held in _MEMBERS.items() if byte in held) for byte in range(256))
 
-def _class_of(byte: int) -> int:
-    groups = {_LOWER: ascii_lowercase, _UPPER: ascii_uppercase, _DIGIT: digits, _SPACE: " \t"}
-    return next((c for c, members in groups.items() if chr(byte) in members), _SIGN if byte < 128 else _WIDE)
-
-
-_CLASSES = bytes(map(_class_of, range(256)))
-# Tokens per byte of each class, fitted to cl100k on agent transcripts and rounded up.
-_WEIGHTS = {_LOWER: 0.2, _UPPER: 0.55, _DIGIT: 0.9, _SPACE: 0.2, _SIGN: 0.62, _WIDE: 0.45}
+# Hundredths of a token for each class, and for pairs that begin a token. They are a regression on
+# cl100k's counts at the 95th percentile, so they run high; docs/quality.md has the errors.
+_ASCII = {b"a": 15, b"A": 85, b"0": 58, b" ": 15, b"\n": 121, b".": 32}
+_ASCII |= {b" a": 30, b" 0": 93, b"0a": 303, b".a": 110}
+_ANY = _ASCII | {b"r": 48, b"2": 141, b"i": 127, b"h": 145, b"3": 120, b"4": 300}
 
 
 def estimate(text: str) -> int:
-    classes = text.encode().translate(_CLASSES)
-    return int(sum(classes.count(c) * weight for c, weight in _WEIGHTS.items())) + bool(text)
+    weights = _ASCII if text.isascii() else _ANY
+    counts = map(text.encode().translate(_CLASSES).count, weights)
+    return math.ceil(sum(map(mul, counts, weights.values())) / 100)
 
 
 class LineCosts(dict[str, int]):

@@ -1,28 +1,32 @@
 """The files that a session touched, and the names in them that it has been working with."""
 
 import math
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_letters, digits
 
 from memd.core.entries import Entry, Tool
 
 _MOST_CHARS = 80_000
-_MOST_NAMES = 700
-_FADE = 60  # Entries over which a mention loses two thirds of its weight.
+_MOST_NAMES = 600
+_FADE = 90  # Entries over which a mention loses two thirds of its weight.
 
 _WORDS_ONLY = bytes(byte if chr(byte) in f"{ascii_letters}{digits}_" else 32 for byte in range(256))
-_COMPOUND = re.compile(r" (?=\w{6,60} )(_?[A-Za-z][A-Za-z0-9]*?(?:[a-z0-9][A-Z]|_[A-Za-z0-9])\w*)")
+_COMPOUND = re.compile(
+    r" (?=\w{6,60} )(_?[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z]|_[A-Za-z0-9]|[A-Z]++[_ ])\w*)", re.ASCII
+)
+_ARGUMENT = re.compile(r"(?:old|new)_?(?:[sS]tr(?:ing)?|[tT]ext)|file_?[pP]ath|replace_?[aA]ll")
 _DEFINITION = re.compile(
     r"(?:func(?:tion)?|def|fn|fun|class|type|interface|struct|enum|trait|export const) "
     r"(?:\([^()\n]{1,80}\) )?([A-Za-z_]\w{3,59}) ?(?:[(<\[{:=]|struct|interface|extends|implements)"
 )
+_PROSE = (".md", ".txt", ".rst")
 
 
 @dataclass(slots=True)
 class File:
-    at: int = 0
     changed: int = -1  # The index of its last successful edit.
     change: str = ""  # "edited", "written", "edit attempted", or nothing for a file that was only read.
 
@@ -32,34 +36,38 @@ class Files:
         self.changed: dict[str, File] = {}  # Both by path, least recently used first.
         self.seen: dict[str, File] = {}
         self.defined_in: dict[str, str] = {}
-        self.used_in: dict[str, str] = {}
+        self.used_in: dict[str, str] = {}  # The last file in which an edit involved the name.
+        self._stems: set[str] = set()
         self._heat: dict[str, float] = {}  # Logarithms of weights that grow with time, so none has to decay.
 
     def add_call(self, call: Entry, at: int) -> None:
         changes = call.tool in (Tool.EDIT, Tool.WRITE)
         for path in call.paths:
             file = self.changed.pop(path, None) or self.seen.pop(path, None) or File()
-            file.at = at
             if changes and not file.change:
                 file.change = "edit attempted"
             (self.changed if file.change else self.seen)[path] = file
-        if changes and call.paths:
-            names = _names(call.text)
-            self.used_in.update(dict.fromkeys(names, call.paths[0]))
-            self._define(call.text, call.paths[0], at, 1.0)
-            self._warm(names, at, 1.0)
-        else:
-            self.mention(call.text, at)
+            self._stems.update(posixpath.splitext(path)[0].split("/"))
+        if not changes:
+            self.mention(call.subject, at)
+            return
+        for path, text in _per_file(call):
+            names = self._names(text)
+            self._warm(names, at, min(1.0, 25 / (len(names) + 1)))
+            if not path.endswith(_PROSE):
+                self.used_in.update(dict.fromkeys(names, path))
+                self._define(text, path, at, 1.0)
 
     def add_result(self, call: Entry, result: Entry, at: int) -> None:
         if result.failed or not call.paths:
             return
-        if call.tool is Tool.READ:
-            self._define(result.text, call.paths[0], at, 0.2)
-            names = _names(result.text)
-            for name in names:
-                self.used_in.setdefault(name, call.paths[0])
-            self._warm(names, at, min(0.5, 8 / (len(names) + 1)))
+        if call.tool is Tool.READ and len(call.paths) == 1 and not call.paths[0].endswith(_PROSE):
+            self._define(result.text, call.paths[0], at, 0.4)
+            # What the agent reads again shows which of the names it has handled still matter.
+            known = [
+                name for name in self._names(result.text) if name in self.used_in or name in self.defined_in
+            ]
+            self._warm(known, at, min(0.5, 8 / (len(known) + 1)))
         elif call.tool in (Tool.EDIT, Tool.WRITE):
             for file in map(self.changed.__getitem__, call.paths):
                 file.changed = at
@@ -67,27 +75,39 @@ class Files:
                     file.change = "written" if call.tool is Tool.WRITE else "edited"
 
     def mention(self, text: str, at: int) -> None:
-        self._warm(_names(text), at, 1.0)
+        self._warm(self._names(text), at, 1.0)
 
     def names(self, most: int) -> list[str]:
         """The names that the work has turned on, most of all lately."""
         return sorted(self._heat, key=self._heat.__getitem__, reverse=True)[:most]
+
+    def _names(self, text: str) -> list[str]:
+        """Each distinct identifier that is made of several words, and so is no word of prose."""
+        words = dict.fromkeys(text[:_MOST_CHARS].replace("\\n", " ").encode().translate(_WORDS_ONLY).split())
+        found = _COMPOUND.findall(f" {b'  '.join(words).decode()}  ")
+        return [name for name in map(str.rstrip, found) if name not in self._stems]
 
     def _define(self, text: str, path: str, at: int, weight: float) -> None:
         names = _DEFINITION.findall(text, 0, _MOST_CHARS)
         self.defined_in.update(dict.fromkeys(names, path))
         self._warm(names, at, weight * min(1.0, 10 / (len(names) + 1)))
 
-    def _warm(self, names: Iterable[str], at: int, weight: float) -> None:
+    def _warm(self, names: Sequence[str], at: int, weight: float) -> None:
         heat, now = self._heat, at / _FADE + math.log(weight)
         for name in names:
-            before = heat.get(name)
-            heat[name] = now if before is None else now + math.log1p(math.exp(before - now))
-        if len(heat) > 2 * _MOST_NAMES:
+            if name in heat:
+                heat[name] = now + math.log1p(math.exp(heat[name] - now))
+            elif not _ARGUMENT.fullmatch(name):
+                heat[name] = now
+        if len(heat) > 3 * _MOST_NAMES // 2:
             self._heat = {name: heat[name] for name in self.names(_MOST_NAMES)}
 
 
-def _names(text: str) -> list[str]:
-    """Each distinct identifier that is made of several words, and so is no word of prose."""
-    words = dict.fromkeys(text[:_MOST_CHARS].encode().translate(_WORDS_ONLY).split())
-    return _COMPOUND.findall(f" {b' '.join(words).decode()} ")
+def _per_file(call: Entry) -> list[tuple[str, str]]:
+    """Each file's part of an edit. A patch names its files in order, each before its part."""
+    starts = [0]
+    for path in call.paths[1:50]:
+        found = call.text.find(posixpath.basename(path), starts[-1] + 1, _MOST_CHARS)
+        starts.append(found if found > 0 else starts[-1])
+    parts = zip(call.paths, starts, [*starts[1:], _MOST_CHARS], strict=False)
+    return [(path, call.text[start:stop]) for path, start, stop in parts]

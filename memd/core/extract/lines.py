@@ -24,6 +24,7 @@ class Line(NamedTuple):
     at: float  # Its place within its part; in the story, the index of its entry.
     text: str
     key: str = ""  # The fact that it shows, by which a hand edit names it.
+    cites: str = ""  # Another fact, which its label quotes.
 
 
 def key_of(kind: str, text: str) -> str:

@@ -9,11 +9,24 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memd.core.entries import Entry
-from memd.core.extract.lines import one_line, short_paths
+from memd.core.extract.calls import output_of
+from memd.core.extract.lines import inert, one_line, short_paths
 
 _COMMAND_BYTES = 200
 _HEAD, _TAIL = 3_000, 5_000
 _SHORT_OUTPUT = 240
+
+# What hosts add, and the echo of a script's own command.
+_NOT_OUTPUT = (
+    "Exit code",
+    "Error: Exit code",
+    "Command exited",
+    "(no output",
+    "(Bash completed",
+    "<",
+    "> ",
+    "$ ",
+)
 
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _STEP = re.compile(r"&&|\|\||[;\n]")
@@ -96,7 +109,7 @@ _CHECKS = {
 _TARGET = re.compile(r"(?<= )(?:[^\s/=-][^\s/]*/\S*|\S+\.[a-z]{2,4}\b\S*|(?:-run|-k|-t|--filter)[ =]\S+)")
 _PUBLISHES = re.compile(
     r"\bgit (?:-C \S+ )?(?:commit|push|merge|rebase|checkout -b|switch -c"
-    r"|reset|revert|stash|cherry-pick|tag)\b"
+    r"|reset|revert|stash|cherry-pick|tag)(?![\w-])"
     r"|\bgh (?:pr|issue|release) (?:create|merge|edit|close|comment)"
 )
 _PUBLISHED = re.compile(
@@ -105,8 +118,8 @@ _PUBLISHED = re.compile(
 _FAILED = re.compile(
     r"(?:--- )?FAIL|not ok |panic:|fatal:|Traceback|[✗✕×✖] |\(fail\)|E {3}"
     r"|npm (?:ERR!|error)|make.{0,9} \*\*\*"
-    r"|BUILD FAIL|(?:\[[\w:-]{1,30}\] )?(?:ERROR|[Ee]rror)\b|[\w.]{0,60}(?:Error|Exception):"
-    r"|\S{1,200}[:(]\d+[:,]\d+\)?:? (?!warning|note)"
+    r"|BUILD FAIL|(?:ERROR|[Ee]rror)\b(?! Trace)|[\w.]{0,60}(?:Error|Exception):"
+    r"|\d{1,3}\) |\S{1,200}[:(]\d+[:,]\d+\)?:? (?!warning|note)"
 )
 _TALLY = re.compile(
     r"\b(\d{1,6}) (?:tests? )?(fail|error|issue|problem|pass|example)|\b(?:failures|errors)[=:] ?(\d+)"
@@ -114,6 +127,7 @@ _TALLY = re.compile(
 _PASSED = re.compile(
     r"ok\s|PASS|OK\b|Success|All checks passed|BUILD SUCCESS|Finished|✓ built|test result: ok"
 )
+_TASK_PREFIX = re.compile(r"\n\[[a-z][a-z:-]{1,30}\] ")
 _DETAIL = re.compile(r"\w+\.\w{1,4}:\d+: |(?:Expected|Received|expected)\b")
 
 
@@ -123,6 +137,7 @@ class Outcome(NamedTuple):
     failed: bool
     status: str
     verdict: str
+    typed: str  # The command as it can be run again, or nothing if it is too long to show.
 
     @property
     def checks(self) -> bool:
@@ -156,13 +171,14 @@ def outcome(command: str, result: Entry) -> Outcome:
     purpose, failed = _purpose(command), result.failed or bool(result.exit_code)
     verdict = ""
     if purpose != "look" or failed:
-        verdict, reports_failure = _verdict(_lines(result.text), purpose, failed)
+        verdict, reports_failure = _verdict(_lines(output_of(result)), purpose, failed)
         failed |= reports_failure
     shown = _PLUMBING.sub("", command)
     if purpose == "publish" and verdict and not failed:
         shown = shown.partition(" -m ")[0].partition(" --body")[0]  # The output repeats the message.
     status = _status(result, failed, piped="|" in command)
-    return Outcome(one_line(shown, _COMMAND_BYTES), purpose, failed, status, verdict)
+    typed = inert(command) if len(command) <= _COMMAND_BYTES and command.isprintable() else ""
+    return Outcome(one_line(shown, _COMMAND_BYTES), purpose, failed, status, verdict, typed)
 
 
 def _purpose(command: str) -> str:
@@ -171,7 +187,7 @@ def _purpose(command: str) -> str:
     doing = [
         s
         for s in steps
-        if s and s.split()[0:1] and s.split()[0] not in _LOOKING and not _GIT_LOOKING.match(s)
+        if s and s.split()[0:1] and s.split()[0] not in _LOOKING and not _GIT_LOOKING.search(s)
     ]
     if _PUBLISHES.search(bare):
         return "publish"
@@ -192,11 +208,9 @@ def _targets(command: str) -> set[str]:
 
 
 def _status(result: Entry, failed: bool, piped: bool) -> str:
-    if result.agent:
-        return "started in the background"
     if failed:
         return f"FAILED (exit {result.exit_code})" if result.exit_code else "FAILED"
-    return "exit 0" if result.exit_code == 0 and not piped else "ran"
+    return "exit 0" if result.exit_code == 0 and not piped else "ended"
 
 
 def _lines(output: str) -> list[str]:
@@ -207,8 +221,10 @@ def _lines(output: str) -> list[str]:
         output = f"{output[:_HEAD]}\n{middle}\n{output[-_TAIL:]}"
     if "\x1b" in output:
         output = re.sub(r"\x1b\[[0-9;]{0,20}m", "", output)
+    if "] " in output:
+        output = _TASK_PREFIX.sub("\n", output)
     lines = (line.strip()[:400] for line in output.splitlines())
-    return [line for line in lines if line and not line.startswith(("Exit code", "Error: Exit code", "<"))]
+    return [line for line in lines if line and not line.startswith(_NOT_OUTPUT)]
 
 
 def _verdict(lines: list[str], purpose: str, failed: bool) -> tuple[str, bool]:
@@ -225,7 +241,7 @@ def _verdict(lines: list[str], purpose: str, failed: bool) -> tuple[str, bool]:
     # Passing tests may log errors; only a runner's own word counts against a run that says it passed.
     if failed or bad or any("FAIL" in line[:12] for line in errors) or (errors and not (tallies or passes)):
         return _joined([*_with_detail(errors, lines), *tallies] or lines[-2:]), True
-    return _joined(tallies or passes[-1:] or lines[-1:]), False
+    return _joined(tallies or passes[-1:] or [line for line in lines[-1:] if len(line) > 3]), False
 
 
 def _with_detail(errors: list[str], lines: list[str]) -> list[str]:

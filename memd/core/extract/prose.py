@@ -14,6 +14,7 @@ _BASE: dict[Voice, float] = {"closing": 0.42, "passing": 0.3, "report": 0.2, "th
 _MOST_BYTES = 16_000
 _SENTENCE_BYTES = 420
 _SHORT_CODE = 200
+_CODE = "[code]"
 
 _CAUSE = re.compile(
     r"\b(?:root cause|caused by|culprit|turns out|that's why|(?:this|that) explains|the reason|"
@@ -48,6 +49,8 @@ _FILLER = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!\d\.) (?=[^a-z])|(?<=[。！？])")
 _ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
+_NUMBERED = re.compile(r"\d{1,2}[.)] ")
+_LOCAL_LINK = re.compile(r"\[([^\[\]]{1,200})\]\( ?<?[/.][^()]{1,400}\)")
 _DRAWING = re.compile(r"[\s|:=*_`─-╿★-]*")
 
 
@@ -62,10 +65,14 @@ class Sentence(NamedTuple):
 def weigh(text: str, voice: Voice) -> tuple[Sentence, ...]:
     """Every sentence of a message, safe for a line, with its worth from 0 to 1."""
     weighed: list[Sentence] = []
+    substantial = 0
     for part, heading in _parts(both_ends(text, _MOST_BYTES)):
         lower = part.lower().replace("’", "'")
         intent = bool(_INTENT.match(lower))
-        worth = _worth(part, lower, voice, intent, place=len(weighed))
+        worth = _worth(part, lower, voice, intent, place=substantial)
+        # A reply that opens with a bare "No." needs it in front of its reasons.
+        heading |= voice == "closing" and not weighed and worth > 0 and len(part.encode()) < 30
+        substantial += worth > 0 and not heading
         weighed.append(Sentence(one_line(short_paths(part), _SENTENCE_BYTES), worth, intent, heading))
     return _carry(weighed)
 
@@ -93,26 +100,31 @@ def gist(sentences: tuple[Sentence, ...], limit: int) -> str:
 
 
 def _worth(text: str, lower: str, voice: Voice, intent: bool, place: int) -> float:
-    cause, reason = bool(_CAUSE.search(lower)), bool(_REASON.search(lower))
-    if _FILLER.match(lower) or (intent and voice != "closing" and not (cause or reason)):
-        return 0.0
+    cause = bool(_CAUSE.search(lower))
     if voice == "thinking" and (not cause or lower.endswith("?")):
+        return 0.0
+    reason = bool(_REASON.search(lower))
+    if text == _CODE or _FILLER.match(lower) or (intent and voice != "closing" and not (cause or reason)):
         return 0.0
     worth = _BASE[voice] + 0.36 * cause + 0.17 * reason + 0.12 * bool(_STATUS.search(lower)) - 0.2 * intent
     worth += 0.06 if _SPECIFIC.search(text) else -0.06
+    worth -= 0.12 * (text.startswith("|") or (text[0] == text[-1] == "`"))
     if voice == "closing":
-        worth += 0.2 * (place < 2) + 0.15 * text.endswith(("?", "？")) - 0.003 * min(place, 40)
-    return min(worth * min(len(text.encode()) / 45, 1.0), 1.0)
+        lead = (0.28, 0.14)[place] if place < 2 else -0.002 * min(place, 40)
+        worth += lead + 0.12 * text.endswith(("?", "？")) + 0.07 * bool(_NUMBERED.match(text))
+    return min(worth * min((len(text.encode()) + 15) / 55, 1.0), 1.0)
 
 
 def _carry(sentences: list[Sentence]) -> tuple[Sentence, ...]:
-    """ "Found the cause:" is worth nothing alone, and makes what follows it worth more."""
+    """An announcement of a cause is worth nothing alone, and makes what follows it worth more."""
     for at, sentence in enumerate(sentences[:-1]):
         announces = len(sentence.text) < 45 and _CAUSE.search(sentence.text.lower())
         if sentence.heading or announces:
             following = sentences[at + 1]
             worth = max(following.worth + (0.3 if announces else 0.04), sentence.worth - 0.05)
-            if not following.intent and not sentence.intent:
+            if following.text == _CODE:
+                sentences[at] = sentence._replace(worth=sentence.worth * 0.7, heading=False)
+            elif not following.intent and not sentence.intent:
                 sentences[at + 1] = following._replace(worth=min(worth, 1.0))
                 sentences[at] = sentence._replace(worth=0.0, heading=True)
     return tuple(sentences)
@@ -124,10 +136,10 @@ def _parts(text: str) -> Iterator[tuple[str, bool]]:
         if at % 2:
             code = " ".join(block.partition("\n")[2].split())
             if code:
-                yield f"`{code}`" if len(code) <= _SHORT_CODE else f"`{code[: _SHORT_CODE // 2]}…`", False
+                yield f"`{code}`" if len(code) <= _SHORT_CODE else _CODE, False
             continue
         for raw in block.splitlines():
-            line = raw.replace("**", "").strip()
+            line = (_LOCAL_LINK.sub(r"\1", raw) if "](" in raw else raw).replace("**", "").strip()
             if _DRAWING.fullmatch(line) or "────" in line:
                 continue
             if line.startswith("#"):

@@ -6,27 +6,32 @@ from typing import NamedTuple
 from memd.core.entries import Entry, Kind
 from memd.core.extract.lines import Line, both_ends, indented, key_of, one_line, short_paths, shorten
 from memd.core.extract.prose import weigh
-from memd.core.speech import Passage, passages
+from memd.core.rules import strength
+from memd.core.speech import Passage, passages, sentences
 
 _PASTES = {"log": "pasted log", "code": "pasted code", "quote": "quoted text", "plan": "pasted plan"}
-_WHOLE = 2_200  # Up to here, a paste is as likely to be the point of a message as its noise.
-_BRIEF_REPLY = 90
+_PLAN_BYTES = (240, 1_200, 7_000)
+_NOD_BYTES = 90
 _ASSENT = re.compile(
-    r"\W{0,3}(?:y(?:es|eah|ep|up|a)?|ok(?:ay)?|sure|no(?:pe)?|go|do (?:it|that|both|all)|please|sounds|lgtm"
-    r"|proceed|continue|agreed?|both|all|option|let'?s|fix (?:it|them|that|both|all|#?\d)|[a-d1-9])\b"
-    r"|好|可以|行|是|对|嗯|继续|同意|第",
+    r"^\W{0,3}(?:y(?:es|eah|ep|up|a)?|ok(?:ay)?|sure|no(?:pe)?|sounds|lgtm|agreed?|both|all|option|[a-d1-9])\b"
+    r"|\b(?:go ahead|go for it|proceed|continue|keep going|carry on|please do"
+    r"|(?:do|fix|implement|apply|try) (?:it|that|this|them|those|both|all|the plan|#?\d))\b"
+    r"|^(?:好|可以|行|是|对|嗯|同意|第)|继续|就这[么样]",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\b(?:\d{1,2}|[A-D])\b")
+_LABEL = re.compile(r"Person \(replying to the agent's “.*?”\): ")
+_MAYBE_A_RULE = (0.3, 0.5)
+_MOST_WEIGHED = 60
 
 
 class _Limits(NamedTuple):
-    typed: int
+    whole: int
     prose: int  # A quoted review or a plan, which is often the task itself.
     output: int
 
 
-_BRIEF, _USUAL, _FULL = _Limits(220, 100, 60), _Limits(2_400, 900, 300), _Limits(24_000, 7_000, 1_200)
+_BRIEF, _USUAL, _FULL = _Limits(260, 100, 60), _Limits(2_600, 900, 400), _Limits(24_000, 7_000, 2_200)
 
 
 class Quote(NamedTuple):
@@ -34,64 +39,84 @@ class Quote(NamedTuple):
     span: int
     lengths: tuple[Line, Line, Line]  # Brief, usual and full; often one and the same.
     words: str
-    asks: bool  # It sets work, and is more than an answer or a nod.
+    asks: bool  # It sets the work, unlike an answer, a refusal or a "go on" in mid-turn.
+    binds: bool  # It may hold a rule in unusual wording; its brief length keeps that sentence.
 
 
-def quote(entry: Entry, at: int, span: int, before: str = "", refused: str = "") -> Quote:
-    """`before` is the agent's last message; `refused`, the call that a refusal stopped."""
-    text = entry.text.strip()
-    nod = entry.kind is Kind.TEXT and len(text.encode()) < _BRIEF_REPLY and bool(_ASSENT.match(text))
+def quote(entry: Entry, at: int, span: int, reply: str = "", refused: str = "") -> Quote:
+    """`reply` is the agent's message that this one follows; `refused`, the call that a refusal stopped."""
+    text, key = entry.text.strip(), said_key(entry)
     if entry.kind is Kind.PLAN:
-        plan = _plan(text)
-        texts = [f"Plan, written by the agent and approved: {shorten(plan, n)}" for n in (240, 1_500, 7_000)]
-    else:
-        label = _label(entry, _proposal(before, text) if nod else "", refused)
-        parts = passages(text)
-        usual = _Limits(_WHOLE, _WHOLE, _WHOLE) if len(text) <= _WHOLE else _USUAL
-        limits = (_BRIEF, usual, usual if len(text) <= _WHOLE else _FULL)
-        texts = [
-            f"{label}: {both_ends(_spoken(parts, limit), limit.typed + limit.prose)}" for limit in limits
-        ]
-        if len(text) <= _WHOLE:
-            texts[1:] = [f"{label}: {_spoken(parts, _Limits(*[4 * _WHOLE] * 3))}"] * 2
-    key = key_of("said", entry.subject + text)
-    shown = {text: Line(at, indented(text), key) for text in texts}
-    brief, usual_line, full = (shown[text] for text in texts)
-    return Quote(at, span, (brief, usual_line, full), text, entry.kind in (Kind.TEXT, Kind.PLAN) and not nod)
+        plans = (f"Plan, written by the agent and approved: {shorten(_plan(text), n)}" for n in _PLAN_BYTES)
+        return Quote(at, span, _lengths(list(plans), Line(at, "", key)), text, asks=True, binds=False)
+    nods = entry.kind is Kind.TEXT and len(text.encode()) < _NOD_BYTES and bool(_ASSENT.search(text))
+    proposal = _proposal(reply, text) if nods and reply else ""
+    label, parts = _label(entry, proposal, refused), passages(text)
+    brief, usual, full = (_spoken(parts, limits) for limits in (_BRIEF, _USUAL, _FULL))
+    wishes = _wishes(parts)
+    brief = " […] ".join([brief, *(wish for wish in wishes if wish not in brief)])
+    blank = Line(at, "", key, cites=key_of("finding", reply) if proposal else "")
+    lengths = _lengths([f"{label}: {words}" for words in (min(brief, usual, key=len), usual, full)], blank)
+    asks = entry.kind is Kind.TEXT and (bool(reply) or not nods)
+    return Quote(at, span, lengths, text, asks, binds=bool(wishes))
+
+
+def said_key(entry: Entry) -> str:
+    return key_of("said", entry.subject + entry.text.strip())
+
+
+def uncited(line: Line) -> Line:
+    """A reply without the agent's words that it replied to."""
+    return line._replace(text=_LABEL.sub("Person: ", line.text, count=1))
+
+
+def _lengths(texts: list[str], blank: Line) -> tuple[Line, Line, Line]:
+    lines = {text: blank._replace(text=indented(text)) for text in set(texts)}
+    brief, usual, full = (lines[text] for text in texts)
+    return brief, usual, full
 
 
 def _label(entry: Entry, proposal: str, refused: str) -> str:
     if entry.kind is Kind.ANSWER:
-        return f"Person (asked “{one_line(entry.subject, 240)}”)"
+        return f"Person (asked “{_cited(entry.subject, 240)}”)"
     if entry.kind is Kind.REFUSAL:
-        return f"Person (refusing {one_line(short_paths(refused or entry.name), 100) or 'a call'})"
-    return f"Person (replying to the agent's “{proposal}”)" if proposal else "Person"
+        return f"Person (refusing “{_cited(short_paths(refused[:400] or entry.name), 100)}”)"
+    return f"Person (replying to the agent's “{_cited(proposal, 400)}”)" if proposal else "Person"
+
+
+def _cited(text: str, limit: int) -> str:
+    """The agent's words on the person's line must not be able to close their quotation marks."""
+    return one_line(text, limit).replace("”", '"').replace("“", '"')
 
 
 def _proposal(message: str, reply: str) -> str:
     """What a bare "yes" or "do 2" agreed to: the items it names and the agent's closing question."""
-    sentences = [sentence.text for sentence in weigh(message, "closing")]
-    questions = [at for at, text in enumerate(sentences) if text.endswith(("?", "？"))]
-    last = questions[-1] if questions and questions[-1] >= len(sentences) - 6 else len(sentences) - 1
-    ending = sentences[last:]
-    if len("".join(ending)) < 70:
-        ending = sentences[max(last - 1, 0) :]
+    said = [sentence.text for sentence in weigh(message, "closing")]
+    questions = [at for at, text in enumerate(said) if text.endswith(("?", "？"))]
+    asked = bool(questions) and questions[-1] >= len(said) - 6
+    if not asked and len(reply.split()) > 4:
+        return ""
+    last = questions[-1] if asked else len(said) - 1
+    ending = said[last:] if len("".join(said[last:])) >= 70 else said[max(last - 1, 0) :]
     named = []
     for number in _NUMBER.findall(reply)[:3]:
         starts = (f"{number}. ", f"{number}) ", f"Option {number}", f"| {number} ")
-        named += [shorten(text, 140) for text in sentences if text.startswith(starts)][-1:]
-    return one_line(" … ".join([*(item for item in named if item not in ending), " ".join(ending)]), 400)
+        named += [shorten(text, 140) for text in said if text.startswith(starts) and text not in ending][-1:]
+    return " … ".join([*named, " ".join(ending)])
 
 
 def _spoken(parts: list[Passage], limits: _Limits) -> str:
     shown = []
     for kind, text in parts:
-        if kind == "typed":
-            shown.append(both_ends(text, limits.typed))
-        else:
-            limit = limits.prose if kind in ("quote", "plan") else limits.output
-            shown.append(f"[{_PASTES.get(kind, 'pasted')}: {both_ends(text, limit)}]")
-    return "\n".join(shown)
+        limit = limits.prose if kind in ("quote", "plan") else limits.output
+        shown.append(text if kind == "typed" else f"[{_PASTES[kind]}: {both_ends(text, limit)}]")
+    return both_ends("\n".join(shown), limits.whole)
+
+
+def _wishes(parts: list[Passage]) -> list[str]:
+    least, certain = _MAYBE_A_RULE
+    typed = [sentence for kind, text in parts if kind == "typed" for sentence in sentences(text)]
+    return [one for one in typed[:_MOST_WEIGHED] if len(one) < 300 and least <= strength(one) < certain][:3]
 
 
 def _plan(text: str) -> str:

@@ -12,8 +12,9 @@ from memd.core.render.budget import COMMANDS, DECISIONS, FILES, NOTES, Offer, of
 from memd.core.render.focus import Focus
 
 _NOTE_BYTES = 20_000
-_MOST_COMMANDS = 12
-_NAME_BANDS = ((30, 1.05), (80, 0.8), (150, 0.6), (260, 0.42), (450, 0.3))  # Rank, and worth up to it.
+_MOST_COMMANDS = 8
+# Names come in bands: up to what rank overall, at what worth, and how many of each kind for one file.
+_NAME_BANDS = ((40, 1.05, 6), (100, 0.8, 10), (180, 0.62, 14), (300, 0.45, 20), (450, 0.3, 28))
 
 
 def model_facts(material: Material) -> dict[str, Fact]:
@@ -51,12 +52,8 @@ def file_offers(material: Material, budget: int, focus: Focus) -> Iterator[Offer
         bonus = focus(path)
         start = f"- {_shown(path, file, material.project)}"
         yield offer(worth + bonus, FILES, Line(place, start, f"file:{path}"))
-        for band, (defined, used) in names.get(path, {}).items():
-            parts = (
-                f"{verb} {', '.join(some)}" for verb, some in (("defines", defined), ("uses", used)) if some
-            )
-            line = Line(place, f"{start}: {'; '.join(parts)}", f"file:{path}")
-            yield offer(min(band, worth) + bonus, FILES, line)
+        for band, text in names.get(path, ()):
+            yield offer(min(band, worth) + bonus, FILES, Line(place, f"{start}: {text}", f"file:{path}"))
 
 
 def _shown(path: str, file: File, project: str) -> str:
@@ -64,23 +61,24 @@ def _shown(path: str, file: File, project: str) -> str:
     return f"{one_line(inside, 400)} ({file.change})" if file.change else one_line(inside, 400)
 
 
-def _names_by_file(material: Material, budget: int) -> dict[str, dict[float, tuple[list[str], list[str]]]]:
-    """For each file and band of worth, the names up to that band that it defines, and that it uses."""
+def _names_by_file(material: Material, budget: int) -> dict[str, list[tuple[float, str]]]:
+    """For each file, ever longer lists of what it defines and what its edits involved, with their worth."""
     files = material.conversation.ledger.files
-    ranked = iter(files.names(min(budget // 8, _NAME_BANDS[-1][0])))
+    ranked = files.names(budget // 6)
     so_far: dict[str, tuple[list[str], list[str]]] = {}
-    bands: dict[str, dict[float, tuple[list[str], list[str]]]] = {}
+    bands: dict[str, list[tuple[float, str]]] = {}
     done = 0
-    for rank, worth in _NAME_BANDS:
-        grown = set()
-        for name in islice(ranked, rank - done):
+    for rank, worth, most in _NAME_BANDS:
+        grown = {}
+        for name in ranked[done:rank]:
             home = files.defined_in.get(name)
             if path := home or files.used_in.get(name):
-                so_far.setdefault(path, ([], []))[not home].append(name)
-                grown.add(path)
-        for path in grown:
-            defined, used = so_far[path]
-            bands.setdefault(path, {})[worth] = defined.copy(), used.copy()
+                grown[path] = so_far.setdefault(path, ([], []))
+                grown[path][not home].append(name)
+        for path, (defined, used) in grown.items():
+            defines = [f"defines {', '.join(defined[:most])}"] if defined else []
+            involve = [f"edits involve {', '.join(used[:most])}"] if used else []
+            bands.setdefault(path, []).append((worth, "; ".join(defines + involve)))
         done = rank
     return bands
 
@@ -90,16 +88,18 @@ def command_offers(material: Material, focus: Focus, shown: set[float]) -> Itera
     runs = [
         run
         for run in reversed(material.conversation.ledger.runs.values())
-        if not run.outcome.failed and run.at not in shown and (run.outcome.checks or run.times > 1)
+        if run.outcome.checks or (run.times > 1 and run.outcome.purpose == "other")
     ]
     kinds: set[tuple[str, ...]] = set()
     for run in sorted(runs, key=lambda run: -min(run.times, 3)):
-        command = run.outcome.command
-        kind = tuple(command.split()[:3])
-        if kind not in kinds and not command.endswith("…") and len(kinds) < _MOST_COMMANDS:
-            worth = 0.95 - 0.07 * len(kinds) + focus(command)
-            yield offer(worth, COMMANDS, Line(len(kinds), f"- `{command}`", run.outcome.key))
+        ended = run.outcome
+        kind = tuple(ended.command.split()[:3])
+        if ended.typed and not ended.failed and kind not in kinds and run.at not in shown:
+            worth = 0.9 - 0.08 * len(kinds) + focus(ended.typed)
+            yield offer(worth, COMMANDS, Line(len(kinds), f"- `{ended.typed}`", ended.key))
             kinds.add(kind)
+        if len(kinds) == _MOST_COMMANDS:
+            return
 
 
 def note_offers(material: Material, elsewhere: set[str]) -> Iterator[Offer]:

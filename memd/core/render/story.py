@@ -20,6 +20,7 @@ _MODEL_WORTH = (0.42, 0.6, 0.8, 0.9)
 _TOKENS_PER_SPAN = 300  # Bounds how many spans are weighed, so that the work follows the budget.
 _FOCUSED_SPANS = 16
 _BYTES_PER_TOKEN = 4
+_BINDING_SHARE = 0.25
 
 
 def telling(material: Material, span: Span, edits: Edits) -> tuple[Author, Sequence[Length]]:
@@ -77,7 +78,12 @@ def quote_offers(
 ) -> Iterator[Offer]:
     """Newest first, each worth less the more room those after it take. The first sets the scene."""
     quotes, room = material.conversation.ledger.quotes, budget * _BYTES_PER_TOKEN
-    briefs = usuals = 0
+    briefs = usuals = bound = 0
+    for quote in material.conversation.ledger.binding:
+        if (bound := bound + len(quote.lengths[0].text)) > room * _BINDING_SHARE:
+            break
+        if quote.at < cut and quote.at not in shown:
+            yield Offer(1.72, quote.span, quote.at, quote.lengths[:1])
     said: set[str] = set()
     for quote in (*quotes[:1], *reversed(quotes)):
         brief, usual, full = quote.lengths
@@ -93,7 +99,9 @@ def quote_offers(
         if usual is not brief:
             yield Offer(max(1.5 - 1.3 * usuals / room, 0.3) + bonus, quote.span, quote.at, (usual,))
         if full is not usual:
-            yield Offer(max(0.62 - 0.5 * usuals / room, 0.2) + bonus, quote.span, quote.at, (full,))
+            # The rest of a paste is worth having when it is little.
+            worth = 0.5 + 0.5 / (1 + (len(full.text) - len(usual.text)) / 600) - 0.4 * usuals / room
+            yield Offer(max(worth, 0.2) + bonus, quote.span, quote.at, (full,))
 
 
 def _focused(spans: Sequence[Span], focus: Focus) -> set[Span]:
