@@ -26,6 +26,7 @@ from memd.store.sessions import SessionState, SessionStore
 
 # An editor may save in several writes; half a file would read as a mass deletion.
 _SETTLE_SECONDS = 0.03
+_MOST_WAITS = 5
 
 
 def thresholds_of(state: SessionState) -> Thresholds:
@@ -126,15 +127,17 @@ class Session:
 
     async def _absorb_saves(self) -> bool | None:
         """Whether there were edits; None if the file cannot be read, and so must not be replaced."""
-        saves = self.memory.unread()
-        if any(abs(time.time() - modified / 1e9) < _SETTLE_SECONDS for _, _, modified in saves.values()):
+        for _ in range(_MOST_WAITS):
+            ages = (time.time() - modified / 1e9 for _, _, modified in self.memory.unread().values())
+            if all(abs(age) >= _SETTLE_SECONDS for age in ages):
+                break
             await anyio.sleep(_SETTLE_SECONDS)
         try:
             edited = self.memory.read_edits()
         except MemdError as error:
             self.update(problem=str(error))
             return None
-        if saves:
+        if self.state.problem.startswith(str(self.memory.path.parent)):
             self.update(problem="")
         return edited
 

@@ -9,6 +9,7 @@ Signature = tuple[int, int, int]
 
 _AT_FDCWD = -100
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS.
+_NO_REPLACE = 4 if sys.platform == "darwin" else 1
 
 
 def private_folder(path: Path) -> None:
@@ -36,15 +37,21 @@ def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 
 def exchange(first: Path, second: Path) -> None:
-    """Swap two files in one step, so that neither is missing for a moment and neither is lost."""
+    """Swap two files in one step, so that neither is missing for a moment and neither is lost.
+
+    If there is no second file, the first takes its name, unless someone creates it meanwhile.
+    """
+    if not any(_rename(first, second, flag) for flag in (_EXCHANGE, _NO_REPLACE, _EXCHANGE)):
+        first.replace(second)  # The file system cannot swap.
+
+
+def _rename(source: Path, target: Path, flag: int) -> bool:
+    """The standard library has no way to pass these flags."""
     libc = ctypes.CDLL(None)
     if sys.platform == "darwin":
-        failed = libc.renamex_np(bytes(first), bytes(second), _EXCHANGE)
-    else:
-        swap = getattr(libc, "renameat2", None)
-        failed = not swap or swap(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _EXCHANGE)
-    if failed:  # There is no second file, or the file system cannot swap.
-        first.replace(second)
+        return bool(libc.renamex_np(bytes(source), bytes(target), flag) == 0)
+    rename = getattr(libc, "renameat2", None)
+    return rename is not None and rename(_AT_FDCWD, bytes(source), _AT_FDCWD, bytes(target), flag) == 0
 
 
 def signature(path: Path) -> Signature | None:

@@ -1,66 +1,96 @@
-"""Every revision of a MEMORY.md, as a log of the lines that each one added and dropped."""
+"""The recent revisions of a MEMORY.md, as a log of the lines that each one changed and dropped."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
-from memd.core.document import line_of, revision_of
-from memd.core.facts import Fact
-from memd.store.files import private, private_folder
+from memd.core.document import Lines, revision_of
+from memd.store.files import private, private_folder, write_whole
+
+MAX_BYTES = 1024 * 1024
 
 
 class _Step(msgspec.Struct, array_like=True):
-    revision: str
-    added: list[Fact]
-    dropped: list[int]
+    name: str = ""
+    by_hand: bool = False  # This is the revision `name` as somebody saved it, not as memd wrote it.
+    saves: int = 0  # How many steps by hand there have been, this one included.
+    changed: Lines = {}
+    dropped: list[str] = []
 
 
 class Revisions:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_bytes: int = MAX_BYTES) -> None:
         self._path = path
+        self._max_bytes = max_bytes
+        self._last: tuple[_Step, Lines] | None = None
 
-    def record(self, facts: Sequence[Fact]) -> None:
-        if not self._path.exists():
-            self._newest.clear()
-        current = {_checksum(fact): fact for fact in facts}
-        added = [fact for checksum, fact in current.items() if checksum not in self._newest]
-        step = _Step(revision_of(map(line_of, facts)), added, sorted(self._newest - current.keys()))
-        private_folder(self._path.parent)
-        with open(self._path, "ab", opener=private) as log:
-            log.write(b"\n" + msgspec.json.encode(step))  # The newline ends any line that a kill left torn.
-        self._newest = set(current)
+    def record(self, lines: Lines) -> str:
+        """Returns the revision's name. Lines that come back after an edit get a new one."""
+        last, _ = self._latest()
+        name = f"{revision_of(lines.values())}{last.saves or ''}"
+        if last.name != name:
+            self._append(_Step(name, False, last.saves), lines)
+        return name
 
-    def facts(self, revision: str | None) -> list[Fact] | None:
-        return next((list(facts.values()) for name, facts in self._replay() if name == revision), None)
+    def record_save(self, name: str, lines: Lines) -> None:
+        self._append(_Step(name, True, self._latest()[0].saves + 1), lines)
+
+    def find(self, name: str | None) -> list[Lines]:
+        """A revision as memd wrote it, then as it has been saved since. Empty if it is not known."""
+        found: list[Lines] = []
+        for step, lines in self._replay():
+            if step.name == name and step.by_hand == bool(found):
+                found.append(dict(lines))
+        return found
+
+    def written(self) -> Iterator[tuple[str, Lines]]:
+        """Oldest first. Each revision's lines hold only until the next is asked for."""
+        return ((step.name, lines) for step, lines in self._replay() if not step.by_hand)
 
     def every_line(self) -> set[str]:
-        return {line_of(fact) for step in self._steps() for fact in step.added}
+        return {line for step in self._steps() for line in step.changed.values()}
 
-    @cached_property
-    def _newest(self) -> set[int]:
-        facts: dict[int, Fact] = {}
-        for _, facts in self._replay():  # noqa: B007 (only the last is wanted)
-            pass
-        return set(facts)
+    def _latest(self) -> tuple[_Step, Lines]:
+        if self._last is None or not self._path.exists():
+            self._last = next(iter(deque(self._replay(), maxlen=1)), (_Step(), {}))
+        return self._last
 
-    def _replay(self) -> Iterator[tuple[str, dict[int, Fact]]]:
-        facts: dict[int, Fact] = {}
+    def _append(self, step: _Step, lines: Lines) -> None:
+        _, before = self._latest()
+        step.changed = {key: line for key, line in lines.items() if before.get(key) != line}
+        step.dropped = [key for key in before if key not in lines]
+        private_folder(self._path.parent)
+        with open(self._path, "ab", opener=private) as log:
+            log.write(_encoded(step))
+        self._last = step, lines
+        if (size := self._path.stat().st_size) > self._max_bytes:
+            self._drop_oldest(size - self._max_bytes // 2)
+
+    def _drop_oldest(self, excess: int) -> None:
+        kept: list[bytes] = []
+        for step, lines in self._replay():
+            excess -= len(encoded := _encoded(step))
+            if excess < 0:  # The first step that stays must hold all of its lines.
+                kept.append(encoded if kept else _encoded(replace(step, changed=lines, dropped=[])))
+        write_whole(self._path, b"".join(kept))
+
+    def _replay(self) -> Iterator[tuple[_Step, Lines]]:
+        lines: Lines = {}
         for step in self._steps():
-            for checksum in step.dropped:
-                facts.pop(checksum, None)
-            facts.update({_checksum(fact): fact for fact in step.added})
-            yield step.revision, facts
+            for key in step.dropped:
+                lines.pop(key, None)
+            lines |= step.changed
+            yield step, lines
 
     def _steps(self) -> Iterator[_Step]:
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
-            try:
-                yield msgspec.json.decode(line, type=_Step)
-            except ValueError:
-                continue
+        for row in self._path.read_bytes().splitlines() if self._path.exists() else ():
+            with suppress(ValueError):
+                yield msgspec.json.decode(row, type=_Step)
 
 
-def _checksum(fact: Fact) -> int:
-    return crc32(f"{fact.key}\0{fact.text}".encode())
+def _encoded(step: _Step) -> bytes:
+    return b"\n" + msgspec.json.encode(step)  # The newline ends any row that a kill left torn.
