@@ -142,6 +142,7 @@ def test_a_password_made_of_words_is_masked_where_it_is_plainly_set(place, passw
         "https://files.example/a.zip?sv=1&sig={}",
         "my api key is {}",
         "密钥是 {}",
+        "use this token {} for it",
     ],
 )
 @pytest.mark.parametrize("key", [noise(40), hexes(32)], ids=["mixed", "hex"])
@@ -194,6 +195,12 @@ def test_no_line_of_a_private_key_is_left(block):
     [
         f"commit {hexes(40)}",
         f"image@sha256:{hexes(64)}",
+        "SERVER_AUTH = '1.3.6.1.4.1.9'",
+        "def sign(private_key: ed25519.Ed25519PrivateKey, secret: OAuth2ClientSecret):",
+        "self.password = credentials",
+        "user_pass = '%s:%s' % pair",
+        'SIGNED = ("authorization", "x-content-sha256")',
+        f'publicKeyToken="{hexes(16)}"',
         "session 0b1f6c1e-8a53-4c0e-9d0b-6f2f3c7a9e11",
         f"toolu_01{noise(22)}",
         "/home/bob/src/task-management-service/sk-learn-pipeline-for-search/token_store.py",

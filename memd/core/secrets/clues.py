@@ -60,7 +60,8 @@ _NAME_BACKWARDS = re.compile(r"[\w.-]*", re.ASCII)
 _VARIANT = r"(?:_(?:\d|prod|production|staging|dev|live|test|value))?$"
 _PASSWORD_NAME = re.compile(rf"(?:pass_?(?:word|wd|phrase|code)|(?:^|_)pass|pwd){_VARIANT}")
 _KEY_NAME = re.compile(
-    rf"""(?: secret | (?<!page_)(?<!next_)(?<!sync_)(?<!continuation_)token | credentials? | (?:^|_)auth
+    rf"""(?: secret | (?<!page_)(?<!next_)(?<!sync_)(?<!continuation_)(?<!public_key_)token
+    | credentials? | (?:^|_)auth
     | (?: api | access | secret | private | signing | encryption | master | license | account | app | auth
         | client | subscription | service | role | admin )_?key(?:_base|_data)?
     ){_VARIANT}""",
@@ -148,7 +149,7 @@ def _spoken_password(found: re.Match[str]) -> bool:
 @_clue(
     ("secret", "token", "key", "密钥", "令牌"),
     rf"""(?: secret | token | (?<=api.)key | (?<=access\ )key | (?<=secret\ )key | 密钥 | 令牌 )
-    (?: \ is:?\  | \ ?[是为：][：\ ]? | (?<![a-z]):\ ? ) {_SAID}""",
+    (?: \ is:?\  | \ ?[是为：][：\ ]? | (?<![a-z]):\ ? | \ (?=[a-z\d]{{24}}) ) {_SAID}""",
 )
 def _spoken_key(found: re.Match[str]) -> bool:
     return len(found["value"]) >= 12 and _is_generated(found)
@@ -158,7 +159,7 @@ def _spoken_key(found: re.Match[str]) -> bool:
     ("auth", "bearer"),
     rf"""(?: authorization {_QUOTE}? \]? \ ?[:=,]\ ? {_QUOTE}? (?: (?P<scheme>basic|bearer|token|bot|apikey)\  )?
            | bearer\  )
-    (?P<value> [\w.~+/=-]++ )""",
+    (?!x-) (?P<value> [\w.~+/=-]++ )""",
 )
 def _authorization(found: re.Match[str]) -> bool:
     value = found["value"]

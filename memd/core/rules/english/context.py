@@ -3,7 +3,8 @@
 from memd.core.rules.signs import Signs
 
 _ABOUT_A_KIND = r"""
-    ^(<manner>|<habit>|(run|edit)(?= every)|make sure|ensure|i('d)? (want|like|expect|need)( my)?|we \w+) <kind>
+    ^(<manner>|<habit>|(run|edit)(?= every)|make sure|ensure|i('d)? (want|like|expect|need)( my)?|we \w+)
+    + <kind>
     ^((?!<verb> |users? |.* \d$)|(?=tests? \w+s ))<kind>
 """
 _UNIVERSAL = r"""
@@ -12,7 +13,8 @@ _UNIVERSAL = r"""
 """
 _CONTRAST = r", (not|never|no) (?!sure|just|yet) | instead of | rather than | and not | only | exclusively"
 _LIMIT = r"""
-    (under|below|over|at most|at least|no (more|longer) than|within|to|at) \d+ ?(%|lines|char|col|word|sent)\w*
+    (under|below|over|at most|at least|no (more|longer) than|within|to|at)
+    + \d+ ?(%|lines|char|col|word|sent)\w*
 """
 _CHOICE = r"^(use|stick|default|go with) (?!(the|an?)\b|<pointer>) | (for|in|on|to) (all|any|every|each|new)"
 _LASTING = r" (for|in) <kind>\W*$ | ^keep (?!<pointer>) | ^(stick|stay|treat|follow|assume|default|favou?r)"
@@ -107,8 +109,8 @@ _EACH_TIME = r"""
     without (\w+ )?(asking|checking|telling|my|permission|approval|confirm\w*) | always\W*$ | ^always
     (before|after|with|on|for|end|start|begin|(end|start|top) of|in) (each|every|any) | you (always|never)
     (before|after|prior to) you | before \w+ing | after (committ|push|merg|edit|chang|add|finish|mak)ing
-    (^|[,:] )(and |also )?(when|if) (you('re| are)? 
-    +(?!can|could|want|like|look|think|mean|have time|done|need to)
+    (^|[,:] )(and |also )?(when|if) (you('re| are)?
+    + (?!can|could|want|like|look|think|mean|have time|done|need to)
     +|i (ask|say)|\w+ing\b|unsure|(an?|any\w*|something|two|several|there('s| is| are)(?! not)) )
     +(?=.{0,80}?\b(<verb>|don't|never|always))(?!.*\b(should|would) be)
 """

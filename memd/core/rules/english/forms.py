@@ -44,8 +44,8 @@ _PREFERENCE = r"""
 """
 _CONVENTION = r"""
     we (only |all )?(<manner>|support|ship|squash|deploy (from|with|only)|standardi[sz]e)
-    (we|our \w+) (don'?t|doesn't|do not|no longer) 
-    +(?!need|have|know|see|get|seem|really|even|want to|care|work)
+    (we|our \w+) (don'?t|doesn't|do not|no longer)
+    + (?!need|have|know|see|get|seem|really|even|want to|care|work)
     we('re| are) (an? .{1,30} (shop|team|house)|sticking|pinned|locked) | we can't use
     we('ve| have)? (standardi[sz]ed|settled|agreed|banned|adopted)
     (this|our|the) (project|repo\w*|codebase|team|company) (uses|follows|targets|requires|is \S+.only)

@@ -1,0 +1,47 @@
+"""How fast secrets are masked, and how much is masked, over every string of the corpus."""
+
+import json
+import lzma
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.figures import Figure, milliseconds, report
+from memd.core.secrets import MASK, mask
+from tests.support.corpus import FILES
+
+AWKWARD = ["password=", "://a:", 'token: "', "curl ", "密码", "key", "BEGIN RSA PRIVATE KEY----- "]
+OPAQUE = {"signature", "thinkingSignature", "encrypted_content"}  # No reader keeps these.
+
+
+def measure() -> Iterator[Figure]:
+    if texts := {text for packed in FILES for row in _rows(packed) for text in _strings(row)}:
+        masked: dict[str, str] = {}
+        spent = milliseconds(lambda: masked.update((text, mask(text)) for text in texts))
+        size = sum(map(len, texts)) / 1e6
+        yield Figure(f"masking {size:.0f} million characters of the corpus", size / spent * 1000, "M/s")
+        masks = sum(after.count(MASK) - before.count(MASK) for before, after in masked.items())
+        yield Figure("masks in them", masks, "")
+    slowest = max(milliseconds(lambda unit=unit: mask((unit * 100_000)[:100_000])) for unit in AWKWARD)
+    yield Figure("the slowest awkward text of 100,000 characters", slowest, "ms")
+
+
+def _rows(packed: Path) -> Iterator[object]:
+    data = lzma.decompress(packed.read_bytes())
+    for row in [data] if packed.stem.endswith(".json") else data.splitlines():
+        try:
+            yield json.loads(row)
+        except ValueError:
+            continue
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key not in OPAQUE]
+    if isinstance(value, list):
+        yield from (text for item in value for text in _strings(item))
+    elif isinstance(value, str):
+        yield value
+
+
+if __name__ == "__main__":
+    report(measure())
