@@ -122,11 +122,14 @@ def plan_database(site: Site) -> list[Change]:
 
 
 def service_part(supervisor: Supervisor, service: str, restart: bool) -> Part:
-    changes = supervisor.outdated(service)
-    stale = running_version(supervisor.site.places) != __version__
-    if changes or restart or stale or not supervisor.running(service):
+    name, changes = f"{service} service", supervisor.outdated(service)
+    version = running_version(supervisor.site.places)  # Asking starts a socket-activated daemon.
+    running = supervisor.running(service)
+    if service == DAEMON and version and not running:
+        return Part(name, problem="memd was started by hand; stop `memd serve`, then run setup again.")
+    if changes or restart or not running or version != __version__:
         changes.append(supervisor.starting(service))
-    return Part(f"{service} service", changes)
+    return Part(name, changes)
 
 
 def stopping_parts(site: Site, services: Sequence[str] = tuple(COMMANDS)) -> list[Part]:
@@ -144,7 +147,8 @@ def setup_parts(
     parts += [Part.of(installer.name, installer.plan, site) for installer in installers]
     changed = any(part.changes for part in parts)
     if supervisor:
-        services = [DAEMON, GATEWAY] if site.gateway else [DAEMON]
+        refused = any(part.name == "codex" and part.problem for part in parts)
+        services = [DAEMON, GATEWAY] if site.gateway and not refused else [DAEMON]
         parts += [service_part(supervisor, service, restart=changed) for service in services]
     return parts if site.gateway else parts + stopping_parts(site, [GATEWAY])
 

@@ -14,6 +14,7 @@ class Event(Struct, frozen=True):
     hook_event_name: str
     session_id: str = ""
     transcript_path: str | None = None
+    agent_id: str = ""  # In a subagent, where Claude Code still gives the parent's transcript.
     cwd: str = ""
     source: str = ""  # Why the session starts: "startup", "resume", "clear", "fork" or "compact".
     prompt: str = ""

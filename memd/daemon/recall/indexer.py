@@ -117,7 +117,8 @@ def _passages(session: str, span: Span, summary: str, texts: list[str]) -> Itera
 def _is_memds_own(entry: Entry) -> bool:
     if entry.kind is Kind.CALL:
         return "memd" in entry.name
-    return entry.text.startswith((RECALLED, f"<{CONTEXT_TAG}>")) or bool(plan_in(entry.text))
+    opening = entry.text[:100]  # Codex puts a line or two in front of a tool's result.
+    return RECALLED in opening or opening.startswith(f"<{CONTEXT_TAG}>") or bool(plan_in(entry.text))
 
 
 def _version(session: Session) -> tuple[object, ...]:

@@ -43,7 +43,10 @@ def follow(engine: Engine, transcript: str | None) -> str:
 
 async def _after_compaction(engine: Engine, host: str, event: Event) -> object:
     """Claude Code's mod does its own telling. Codex's gateway has no way to, so the hook does it."""
-    id, commits = follow(engine, event.transcript_path), engine.sessions.commits
+    transcript = event.transcript_path
+    if transcript and event.agent_id and host == "claude-code":
+        transcript = f"{transcript.removesuffix('.jsonl')}/subagents/agent-{event.agent_id}.jsonl"
+    id, commits = follow(engine, transcript), engine.sessions.commits
     last = commits.last(id)
     age = time.time() - last.time if last and last.reason != _ADDED else _NATIVE_SECONDS
     if last and last.compaction and last.outcome != "observed" and age < _SERVED_SECONDS:

@@ -26,6 +26,8 @@ _FAILURES = (
 
 def read_call(draft: Draft, id: str, item: Json) -> None:
     name, arguments = string(item.get("name")), openai_items.arguments_of(item)
+    if (server := string(item.get("namespace"))).startswith("mcp__"):
+        name = f"{server}__{name}"
     scripted = name == "exec" and item.get("type") == "custom_tool_call"
     draft.call(id, name, arguments, _script(string(item.get("input")), draft.folder) if scripted else None)
 

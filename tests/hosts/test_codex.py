@@ -1,0 +1,184 @@
+"""The real Codex, with memd's hooks, tools and gateway, against a scripted model."""
+
+import json
+import re
+import sys
+import time
+import tomllib
+from collections import deque
+from contextlib import nullcontext
+
+import pytest
+
+from memd.core.marker import plan_in
+from memd.hosts.codex.detour import Detour, is_listening
+from tests.support.checks import RULE, assert_sound
+from tests.support.codex import FULL, Codex, is_compaction
+from tests.support.loopback import Call, Reply
+from tests.support.sandbox import wait_for
+from tests.support.worker import NATIVE_SUMMARY, tokens_in
+
+pytestmark = pytest.mark.client("codex")
+SETUP = ("memd", "setup", "--yes", "--no-service", "--offline")
+
+
+class Agent:
+    def __init__(self):
+        self.steps = deque()  # Each is a function from the request to a reply.
+        self.turns = []
+        self.after_compactions = []
+        self.summarising = []
+        self._was_full = False
+
+    def run(self, command, full=False):
+        def step(request):
+            self._was_full = full
+            call = Call("exec_command", {"cmd": command, "login": False})
+            return Reply("Carrying on.", (call,), "What next?", FULL if full else tokens_in(request))
+
+        self.steps.append(step)
+
+    def fill_the_window(self):
+        for _ in range(3):
+            self.run("seq -f 'nothing unusual in record %g' 240")
+        self.run(f"echo checking batch {len(self.steps)}; exit 3", full=True)
+
+    def __call__(self, request):
+        if is_compaction(request):
+            self.summarising.append(request)
+            return Reply(NATIVE_SUMMARY)
+        if self._was_full:
+            self.after_compactions.append(request)
+        self._was_full = False
+        self.turns.append(request)
+        return self.steps.popleft()(request) if self.steps else Reply("Done.", usage=tokens_in(request))
+
+
+@pytest.fixture
+def agent(model):
+    model.script = Agent()
+    return model.script
+
+
+@pytest.fixture
+def codex(sandbox, model):
+    return Codex(sandbox, model)
+
+
+@pytest.fixture
+def gateway(sandbox, codex):
+    sandbox.run(*SETUP, "--gateway")
+    sandbox.start("memd", "gateway")
+    wait_for(lambda: is_listening(Detour.load(sandbox.places.gateway).port))
+
+
+def summary_in(request):
+    (summary,) = (item.text for item in request.items if plan_in(item.text))
+    return summary
+
+
+def results_in(request):
+    return [item.text for item in request.items if item.kind == "result"]
+
+
+def test_through_the_gateway_three_compactions_need_no_summariser_and_the_thread_outlives_memd(
+    sandbox, codex, agent, gateway
+):
+    sandbox.serve()
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "replaced"
+    for _ in range(3):
+        agent.fill_the_window()
+    codex.say(f"{RULE} Now check every record.")
+
+    assert len(agent.after_compactions) == 3
+    for batch, request in zip((3, 7, 11), agent.after_compactions, strict=True):
+        assert_sound(request)
+        assert RULE in summary_in(request) and f"checking batch {batch}" in summary_in(request)
+        assert "<memd-context>" not in request.text
+    assert agent.turns[0].headers["authorization"] == "Bearer not-a-key"
+    assert sandbox.report("status")["sessions"][0]["compactions"]["committed"] == 3
+
+    codex.say("Is that all?")
+    assert summary_in(agent.turns[-1]) == summary_in(agent.after_compactions[-1])
+    sandbox.run("memd", "uninstall", "--yes")
+    codex.say("And without memd?")
+    assert "And without memd?" in agent.turns[-1].text and RULE in summary_in(agent.turns[-1])
+    assert agent.summarising == []
+
+
+@pytest.mark.parametrize("state", ["stopped", "frozen"])
+def test_without_the_daemon_the_gateway_passes_the_compaction_on(sandbox, codex, agent, gateway, state):
+    if state == "frozen":
+        sandbox.serve()
+    agent.fill_the_window()
+    with sandbox.frozen() if state == "frozen" else nullcontext():
+        codex.say(RULE)
+    assert len(agent.summarising) == 1
+    assert NATIVE_SUMMARY in agent.after_compactions[0].text
+
+
+def test_with_hooks_alone_memory_follows_codexs_summary_and_a_collapsed_detail_comes_back(
+    sandbox, codex, agent
+):
+    def recall(tool, **arguments):
+        return Reply(calls=(Call(tool, arguments, namespace="mcp__memd"),))
+
+    def search(request):
+        """Codex does not wait for an MCP server to start, and this model is quicker than a real one."""
+        if results_in(request) and "unsupported call" not in results_in(request)[-1]:
+            return recall("expand", ref=re.search(r"\[(e\d+)\]", results_in(request)[-1])[1])
+        time.sleep(0.2)
+        agent.steps.append(search)
+        return recall("search", query="harbour code 4217")
+
+    sandbox.run(*SETUP)
+    sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "added to"
+    agent.run("seq 300; echo the harbour code is $((6 * 7))17; seq 300")
+    agent.fill_the_window()
+    agent.steps.append(search)
+    codex.say(RULE)
+
+    assert "Releases are cut on Thursdays." in agent.turns[0].text
+    (request,) = agent.after_compactions
+    assert NATIVE_SUMMARY in request.text and "4217" not in request.text
+    assert any("<memd-context>" in item.text and RULE in item.text for item in request.items)
+    assert all("harbour code is 4217" in result for result in results_in(agent.turns[-1])[-2:])
+
+
+def test_setup_trusts_only_its_own_hooks_and_uninstall_leaves_the_persons_as_they_were(sandbox, codex, agent):
+    def add_hook(name):
+        hooks = json.loads(file.read_text()) if file.exists() else {"hooks": {"SessionStart": []}}
+        hooks["hooks"]["SessionStart"].append({"hooks": [{"type": "command", "command": f"touch {name}"}]})
+        file.write_text(json.dumps(hooks))
+
+    file, original = codex.folder / "hooks.json", codex.config.read_text()
+    add_hook("untrusted")
+    sandbox.run(*SETUP, "--gateway")
+    assert sandbox.report(*SETUP[1:])["changes"] == []
+    sandbox.run("memd", "uninstall", "--yes")
+    assert codex.config.read_text().strip() == original.strip()
+
+    sandbox.run(*SETUP)
+    add_hook("trusted")
+    approve = "from memd.hosts.codex.installer import _trust; _trust('touch trusted')"
+    sandbox.run(sys.executable, "-c", approve)
+    codex.say("Hello.")
+    assert [path.name for path in sandbox.project.glob("*trusted")] == ["trusted"]
+
+    (sandbox.project / "trusted").unlink()
+    sandbox.run("memd", "uninstall", "--yes")
+    codex.say("Hello again.")
+    assert [path.name for path in sandbox.project.glob("*trusted")] == ["trusted"]
+    assert "memd-hook" not in file.read_text() and "mcp_servers" not in tomllib.loads(
+        codex.config.read_text()
+    )
+
+
+def test_the_gateway_is_refused_for_codexs_own_provider(sandbox, codex):
+    codex.config.write_text(codex.config.read_text().replace('model_provider = "loopback"\n', ""))
+    before = codex.config.read_text()
+    refusal = sandbox.run(*SETUP, "--gateway", check=False)
+    assert refusal.returncode == 1 and "custom `model_provider`" in refusal.stdout
+    assert codex.config.read_text() == before and not sandbox.places.gateway.exists()
