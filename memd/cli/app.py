@@ -18,7 +18,9 @@ from memd.cli import (
     recall,
     replay,
     setup,
+    show,
     status,
+    ui,
 )
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -31,10 +33,14 @@ COMMANDS: list[Callable[..., None]] = [
     control.serve,
     gateway.gateway,
     status.status,
+    show.show,
+    ui.ui,
     compact.compact,
     replay.replay,
     replay.wrapup,
     memory.memory,
+    show.pin,
+    show.correct,
     recall.expand,
     recall.search,
     project.project,

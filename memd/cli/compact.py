@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from memd.cli.options import AsJson
-from memd.cli.terminal import printable, progress, say, say_json, thousands
+from memd.cli.terminal import printable, progress, say, say_json
 from memd.core.errors import MemdError
+from memd.figures import thousands
 from memd.places import Places
 from memd.wire import Wire, session_route
 
@@ -77,4 +78,5 @@ def _of_file(path: Path, given: dict[str, Any]) -> Any:
 def _footer(compaction: dict[str, Any]) -> str:
     before, after = thousands(compaction["tokens_before"]), thousands(compaction["tokens_after"])
     tail = f"kept from {compaction['keep_from']}" if compaction["keep_from"] else "no tail"
-    return f"\n{before} to {after} tokens; {len(compaction['spans'])} spans, by {compaction['strategy']}; {tail}."
+    spans = f"{len(compaction['spans'])} spans, by {compaction['strategy']}"
+    return f"\n{before} to {after} tokens; {spans}; {tail}."

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memd.cli.options import AsJson
-from memd.cli.terminal import say, say_json, thousands
+from memd.cli.terminal import say, say_json
+from memd.figures import thousands
 from memd.wire import session_route
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ import typer
 
 from memd.cli.control import describe_pauses
 from memd.cli.options import AsJson, MaybeSession
-from memd.cli.terminal import ago, console, printable, say_json, thousands
+from memd.cli.terminal import console, printable, say_json
 from memd.core.errors import MemdError
+from memd.figures import ago, thousands
 from memd.wire import Wire, session_route
 
 if TYPE_CHECKING:

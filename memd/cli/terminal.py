@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -42,16 +41,3 @@ def progress(doing: str) -> Iterator[None]:
 
     with console(stderr=True).status(Text(printable(doing))):
         yield
-
-
-def thousands(tokens: int) -> str:
-    if tokens >= 999_500:
-        return f"{tokens / 1e6:.1f}M".replace(".0", "")
-    return f"{tokens / 1000:.0f}K" if tokens >= 9_950 else f"{tokens / 1000:.1f}K"
-
-
-def ago(moment: float) -> str:
-    seconds = max(0, time.time() - moment)
-    units = ("d", 86_400), ("h", 3_600), ("m", 60)
-    name, length = next((unit for unit in units if seconds >= unit[1]), ("s", 1))
-    return f"{seconds // length:.0f}{name} ago"

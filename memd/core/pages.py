@@ -24,7 +24,8 @@ def labelled(index: int, entry: Entry, text: str) -> str:
 
 def pages(blocks: Iterable[str], size: int = PAGE_BYTES) -> Iterator[str]:
     """Joined, the pages are the blocks again. Only a block that is larger than a page is divided."""
-    page, used = [], 0
+    page: list[str] = []
+    used = 0
     for block in blocks:
         for piece in pieces(block, size):
             length = len(piece.encode())

@@ -105,6 +105,6 @@ def _squashed(text: str) -> str:
 
 
 def _excerpt(text: str, at: int, length: int) -> str:
-    start = max(0, at - _LEAD_CHARS)
+    start = max(0, min(at - _LEAD_CHARS, len(text) - _WINDOW_CHARS))
     stop = max(start + _WINDOW_CHARS, at + length)
     return "…" * (start > 0) + text[start:stop] + "…" * (stop < len(text))

@@ -52,7 +52,8 @@ class Rounds:
         del self.entries[length:], self.checksums[length + 1 :]
         for indexes in self.starts, self.summaries:
             del indexes[bisect_left(indexes, length) :]
-        self._calls = {call: at for call, at in self._calls.items() if at < length}
+        # An id that was used again names its earlier call once more.
+        self._calls = {entry.call: at for at, entry in enumerate(self.entries) if entry.kind is Kind.CALL}
         self._responses = {response: at for response, at in self._responses.items() if at < length}
 
     def start_of(self, index: int) -> int:

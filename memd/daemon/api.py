@@ -53,7 +53,7 @@ class Call:
 
     @asynccontextmanager
     async def session(self, id: str = "") -> AsyncIterator[Session]:
-        """The session with `id`, or that the path names: held, and up to date with its transcript and hand edits."""
+        """The session with `id`, or that the path names: held, with its transcript and hand edits read."""
         async with self.engine.sessions.hold(id or self.session_id) as session:
             await catch_up(self.engine.sessions, session)
             try:

@@ -27,6 +27,7 @@ from memd.store.sessions import SessionState, SessionStore
 # An editor may save in several writes; half a file would read as a mass deletion.
 _SETTLE_SECONDS = 0.03
 _MOST_WAITS = 5
+_REMEMBERED_UPDATES = 200
 
 
 def thresholds_of(state: SessionState) -> Thresholds:
@@ -114,7 +115,9 @@ class Session:
     async def write_memory(self) -> None:
         if await self._absorb_saves() is not None:
             self._render_memory()
-            self.update(memory_updates=self.state.memory_updates + 1, memory_mark=Mark.of(self.conversation))
+            mark, updates = Mark.of(self.conversation), self.state.memory_updates + 1
+            history = (*self.state.memory_history[-_REMEMBERED_UPDATES:], mark.entries)
+            self.update(memory_updates=updates, memory_mark=mark, memory_history=history)
 
     async def refresh_memory(self) -> None:
         """Show new facts in a file that exists. Its next update stays due when it was."""

@@ -1,5 +1,6 @@
 """A real daemon in a folder of its own, which sees nothing of the user's and leaves nothing behind."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,8 @@ class Scratch(NamedTuple):
     @contextmanager
     def daemon(self) -> Iterator["subprocess.Popen[bytes]"]:
         home = str(self.places.data)
-        command, environment = [sys.executable, "-m", "memd", "serve"], {"HOME": home, "MEMD_HOME": home}
+        command = [sys.executable, "-m", "memd", "serve"]
+        environment = {"HOME": home, "MEMD_HOME": home, "PYTHONPATH": os.pathsep.join(sys.path)}
         with (
             (self.places.data / "log").open("wb") as log,
             subprocess.Popen(command, env=environment, cwd=home, stderr=log) as process,

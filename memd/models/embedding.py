@@ -1,4 +1,4 @@
-"""Sentence vectors from all-MiniLM-L6-v2, run with ONNX. Needs the `vectors` extra; everything here is slow."""
+"""Sentence vectors from all-MiniLM-L6-v2, run with ONNX. Needs the `vectors` extra. Every call is slow."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from onnxruntime import InferenceSession, SessionOptions
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MOST_TOKENS = 256  # What the model was trained on.
@@ -15,9 +15,9 @@ _MOST_TOKENS = 256  # What the model was trained on.
 class Embedder:
     def __init__(self, cache: Path) -> None:
         """Downloads the model, about 90 MB, unless it is in `cache`."""
-        self._tokenizer = Tokenizer.from_file(_file("tokenizer.json", cache))
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.no_padding()
+        tokenizer = Tokenizer.from_file(_file("tokenizer.json", cache))
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), None
+        self._tokenizer = tokenizer.compile()
         options = SessionOptions()
         options.intra_op_num_threads = 1
         self._model = InferenceSession(_file("onnx/model.onnx", cache), options)

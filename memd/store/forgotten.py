@@ -1,4 +1,4 @@
-"""Which sessions memd was told to forget. Each is an empty file, named by a hash, that outlasts the database."""
+"""The sessions that memd was told to forget: empty files, named by a hash, that outlast the database."""
 
 from hashlib import blake2b
 from pathlib import Path

@@ -41,8 +41,9 @@ class Index:
         for passage in passages:
             batch.append(passage)
             if len(batch) == _STEP_PASSAGES:
-                yield self._add(part, batch)
+                self._add(part, batch)
                 batch = []
+                yield
         self._add(part, batch)
         self._mark(session, part, key)
 

@@ -35,6 +35,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     repository: str = ""  # The folder that stands for the project, shared by its worktrees.
     memory_updates: int = 0
     memory_written: float = 0.0
+    memory_history: tuple[int, ...] = ()  # How many entries there were at each recent update.
     memory_mark: Mark | None = None
     problem: str = ""
     viewed: float = 0.0  # When a request was last shaped, and so when the prompt cache was last used.

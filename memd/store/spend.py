@@ -27,7 +27,7 @@ class Spend:
         """Use an account no more today."""
         with self._db:
             self._db.execute(
-                "INSERT INTO spend (day, account, stopped) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET stopped = 1",
+                "INSERT INTO spend VALUES (?, ?, 0, 1) ON CONFLICT DO UPDATE SET stopped = 1",
                 (today(), account),
             )
 

@@ -59,7 +59,7 @@ class Jobs:
         return self._enabled and active and not excluded and not self._sessions.paused(state)
 
     async def next(self, id: str) -> Job | None:
-        """The oldest first, since later facts replace earlier ones; but one that keeps failing blocks nothing."""
+        """The oldest, since later facts replace earlier ones. One that keeps failing goes to the back."""
         async with self._sessions.hold(id, touch=False) as session:
             await session.stage()
             self._take_stock(session)

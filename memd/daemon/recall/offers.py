@@ -36,7 +36,7 @@ class Offers:
 
     def briefing(self, project: Project, new_session: str) -> str:
         # When not all fit, the person's lines come before an agent's, and newer before older.
-        memory = sorted(reversed(project.memory.lines()), key=lambda line: line.by_agent)
+        memory = sorted(project.memory.lines()[::-1], key=lambda line: line.by_agent)
         return _wrapped(
             _listed(_MEMORY, [line.shown for line in memory], MEMORY_TOKENS),
             _listed(_NOTES, [line.shown for line in project.notes.lines()], NOTE_TOKENS),

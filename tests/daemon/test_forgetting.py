@@ -1,0 +1,87 @@
+import sqlite3
+import time
+from contextlib import closing
+from random import Random
+
+import anyio
+import pytest
+
+from memd import config
+from memd.core.errors import Declined
+from memd.daemon.engine import Engine
+from memd.demo.story import PROJECT
+from memd.store.database import open_database
+from tests.support.daemon import append, routine, said, used
+
+
+def test_a_forgotten_session_leaves_no_trace_and_does_not_return(memd):
+    recording, path = memd.story()
+    append(
+        path, recording.person("Always mention xylophonequartz in commits.") + b"".join(recording.session(1))
+    )
+    memd.push("other", said("Keep the marmalade."))
+    memd.post(recording.id, "compact")
+    assert memd.search("xylophonequartz")
+    assert b"xylophonequartz" in memd.stored_bytes()
+    assert memd.report("forget", recording.id[:8])["forgotten"] == [recording.id]
+    assert b"lophonequartz" not in memd.stored_bytes()
+    assert recording.id.encode() not in memd.stored_bytes()
+    memd.stop()
+    append(path, recording.person("I am still here."))
+    with pytest.raises(Declined, match="forget"):
+        memd.serve().follow(path)
+    assert [hit["session"] for hit in memd.search("marmalade")] == ["other"]
+    memd.run("memd", "resume", recording.id)
+    assert memd.follow(path) == recording.id
+
+
+def test_forgetting_a_project_takes_its_sessions_and_memory_and_no_others(memd):
+    memd.story(1), memd.story(2)
+    memd.push("other", said("Hello."))
+    memd.run("memd", "project", PROJECT, "--remember", "The xylophone is in the attic.")
+    memd.search("webhook")
+    assert len(memd.report("forget", "--project", PROJECT)["forgotten"]) == 2
+    assert [session["id"] for session in memd.status()["sessions"]] == ["other"]
+    for word in b"xylophone", b"webhook", b"courier":
+        assert word not in memd.stored_bytes()
+
+
+def expired(memd, monkeypatch, days_later, leap=False):
+    """The sessions that are left after a clean-up, some days on."""
+    memd.stop()
+    later = time.time() + days_later * 86_400
+
+    async def clean_up(db):
+        if not leap:
+            monkeypatch.setattr(time, "time", lambda: later)
+        engine = Engine(memd.places, config.load(memd.places.config), db)
+        monkeypatch.setattr(time, "time", lambda: later)
+        await engine.forgetting.expire()
+        return sorted(state.id for state in engine.sessions.all())
+
+    with closing(open_database(memd.places.database)) as db:
+        left = anyio.run(clean_up, db)
+    monkeypatch.undo()
+    return left
+
+
+def test_old_sessions_expire_but_not_by_a_leap_of_the_clock(memd, monkeypatch):
+    memd.push("old", said("Hello.") + routine(60))
+    memd.search("hello")
+    assert expired(memd, monkeypatch, 29) == ["old"]
+    assert expired(memd, monkeypatch, 4_000, leap=True) == ["old"]
+    assert expired(memd, monkeypatch, 31) == []
+    assert not list(memd.places.sessions.iterdir())
+    with closing(sqlite3.connect(memd.places.database)) as db:
+        assert db.execute("SELECT count(*) FROM passages").fetchone() == (0,)
+
+
+def test_over_the_disk_cap_the_least_recently_used_go(box, monkeypatch):
+    box.serve("[retention]\nmax_megabytes = 1")
+    for id in "first", "second", "third":
+        box.push(
+            id, used("Bash", " ".join(str(Random(f"{id}{n}").random()) for n in range(9_000)), command="x")
+        )
+    box.search("x")
+    assert expired(box, monkeypatch, 1) in (["third"], ["second", "third"])
+    assert box.places.database.stat().st_size < 1e6

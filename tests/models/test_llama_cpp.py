@@ -1,0 +1,50 @@
+"""The daemon against a real local model. Opt in by naming the server and the weights: see docs/model.md."""
+
+import os
+import socket
+import subprocess
+from urllib.request import urlopen
+
+import pytest
+
+from memd.demo.story import RULE
+from tests.support.answers import model_table
+from tests.support.sandbox import wait_for
+
+SERVER, WEIGHTS = os.environ.get("MEMD_LLAMA_SERVER"), os.environ.get("MEMD_LLAMA_MODEL")
+
+
+def is_up(url):
+    try:
+        return urlopen(f"{url}/health").status == 200
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(not (SERVER and WEIGHTS), reason="set MEMD_LLAMA_SERVER and MEMD_LLAMA_MODEL")
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_a_real_models_answers_are_used_or_discarded_and_nothing_is_lost(box, provider):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    options = [
+        "--model",
+        WEIGHTS,
+        "--port",
+        port,
+        "--ctx-size",
+        "8192",
+        "--parallel",
+        "1",
+        "--predict",
+        "300",
+    ]
+    box.start(SERVER, *options, stderr=subprocess.DEVNULL)
+    wait_for(lambda: is_up(f"http://127.0.0.1:{port}"), 120)
+    box.env["TEST_KEY"] = "unused"
+    recording, _ = box.serve(model_table(f"http://127.0.0.1:{port}", provider)).story(tasks=1)
+    model = wait_for(lambda: not (state := box.status()["model"])["queued"] and state, 800)
+    print(model)
+    assert model["tokens_today"] > 1_000
+    assert model["last_error"] is None or "discarded" in model["last_error"]
+    assert RULE in box.post(recording.id, "compact")["summary"]
