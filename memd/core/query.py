@@ -24,7 +24,6 @@ QUERY_CHARS = 2_000
 _PHRASE_TERMS = 48
 _MOST_WORDS = 16
 _WINDOW_CHARS = 200
-_LEAD_CHARS = 50
 _PLACES_PER_WORD = 20
 
 
@@ -63,25 +62,25 @@ class Query:
         telling = [word for word in found if not _COMMON.fullmatch(word.lower())] or found
         return sorted(dict.fromkeys(telling), key=_weight, reverse=True)[:_MOST_WORDS]
 
-    def match(self, text: str) -> Match:
+    def match(self, text: str, chars: int = _WINDOW_CHARS) -> Match:
         text = _squashed(text)
         folded = text.lower()
         if self._exact and (at := folded.find(self._exact)) >= 0:
-            return Match(1.0, _excerpt(text, at, len(self._exact)))
+            return Match(1.0, _excerpt(text, at, len(self._exact), chars))
         parts = {part.lower() for word in self.words for part in _HUMP.sub(" ", word).split()}
         places = sorted((at, part) for part in parts for at in _places(folded, part))
         if not places:
-            return Match(0.0, _excerpt(text, 0, 0))
+            return Match(0.0, _excerpt(text, 0, 0, chars))
 
         def share(first: int, stop: int) -> float:
             return sum(map(_weight, {part for _, part in places[first:stop]})) / sum(map(_weight, parts))
 
         def share_nearby(first: int) -> float:
-            return share(first, bisect_right(places, (places[first][0] + _WINDOW_CHARS - _LEAD_CHARS, "")))
+            return share(first, bisect_right(places, (places[first][0] + chars * 3 // 4, "")))
 
         best = max(range(len(places)), key=share_nearby)
         score = 0.65 * share_nearby(best) + 0.3 * share(0, len(places))
-        return Match(round(score, 2), _excerpt(text, places[best][0], 0))
+        return Match(round(score, 2), _excerpt(text, places[best][0], 0, chars))
 
 
 def terms(text: str) -> list[str]:
@@ -104,7 +103,7 @@ def _squashed(text: str) -> str:
     return " ".join(text.split())
 
 
-def _excerpt(text: str, at: int, length: int) -> str:
-    start = max(0, min(at - _LEAD_CHARS, len(text) - _WINDOW_CHARS))
-    stop = max(start + _WINDOW_CHARS, at + length)
+def _excerpt(text: str, at: int, length: int, chars: int) -> str:
+    start = max(0, min(at - chars // 4, len(text) - chars))
+    stop = max(start + chars, at + length)
     return "…" * (start > 0) + text[start:stop] + "…" * (stop < len(text))

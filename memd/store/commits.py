@@ -47,21 +47,10 @@ class CommitLog:
             )
 
     def history(self, session: str) -> list[Logged]:
-        rows = self._db.execute(
-            "SELECT time, outcome, reason, milliseconds, compaction FROM compactions"
-            " WHERE session = ? ORDER BY id",
-            (session,),
-        )
-        return [
-            Logged(when, outcome, reason, milliseconds, unpack(blob, Compaction) if blob else None)
-            for when, outcome, reason, milliseconds, blob in rows
-        ]
+        return self._select("ORDER BY id", session)
 
     def last(self, session: str) -> Logged | None:
-        query = "SELECT time, outcome, reason, milliseconds, compaction FROM compactions WHERE session = ?"
-        if row := self._db.execute(f"{query} ORDER BY id DESC LIMIT 1", (session,)).fetchone():
-            return Logged(*row[:4], unpack(row[4], Compaction) if row[4] else None)
-        return None
+        return next(iter(self._select("ORDER BY id DESC LIMIT 1", session)), None)
 
     def tally(self, session: str) -> Tally:
         tally = Tally()
@@ -72,6 +61,13 @@ class CommitLog:
                 tally.reasons[reason] = count
         tally.served += tally.committed
         return tally
+
+    def _select(self, order: str, session: str) -> list[Logged]:
+        query = "SELECT time, outcome, reason, milliseconds, compaction FROM compactions WHERE session = ?"
+        return [
+            Logged(when, outcome, reason, milliseconds, unpack(blob, Compaction) if blob else None)
+            for when, outcome, reason, milliseconds, blob in self._db.execute(f"{query} {order}", (session,))
+        ]
 
     def _insert(
         self, session: str, outcome: Outcome, reason: str, milliseconds: float, plan: str, blob: bytes | None

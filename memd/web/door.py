@@ -1,4 +1,4 @@
-"""Who may see the page. Any user of the machine can reach loopback, and any website can aim a browser at it."""
+"""Who may see the page. Any user of the machine can reach loopback, and any site can send a browser there."""
 
 from collections.abc import Callable
 from secrets import compare_digest, token_urlsafe
@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_POLICY = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": _POLICY,
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",

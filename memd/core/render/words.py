@@ -17,7 +17,8 @@ def persons_words(material: Material, cut: int, budget: int) -> str:
     costs = material.conversation.costs
     left = budget - sum(costs[line] for line in (_HEADING, _RULES, _NOTES, _MESSAGES, _LEFT_OUT))
     rules = sorted(line for offer in rule_offers(material, left * 3 // 4) for line in offer.lines)
-    notes = [line for offer in note_offers(material, {rule.key for rule in rules}) for line in offer.lines]
+    longest = {offer.slot: offer for offer in note_offers(material, {rule.key for rule in rules})}
+    notes = [line for offer in longest.values() for line in offer.lines]
     quotes = material.conversation.ledger.quotes_in(0, cut)
     said = Edits(material.overlay).lines(quote.lengths[-1] for quote in quotes)
     left -= sum(costs[line.text] for line in rules)

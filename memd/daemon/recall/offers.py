@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from memd.core.marker import as_context
+from memd.core.query import Query
 from memd.core.tokens import clip, estimate
 from memd.daemon.recall.indexer import MEMORY_REF
 from memd.daemon.recall.search import PROJECT_REF, Hit, Search
@@ -36,7 +39,7 @@ class Offers:
 
     def briefing(self, project: Project, new_session: str) -> str:
         # When not all fit, the person's lines come before an agent's, and newer before older.
-        memory = sorted(project.memory.lines()[::-1], key=lambda line: line.by_agent)
+        memory = sorted(project.memory.lines(), key=lambda line: not line.by_agent)[::-1]
         return _wrapped(
             _listed(_MEMORY, [line.shown for line in memory], MEMORY_TOKENS),
             _listed(_NOTES, [line.shown for line in project.notes.lines()], NOTE_TOKENS),
@@ -62,7 +65,9 @@ class Offers:
             return number is not None and not is_in_view(number - 1)
 
         hits = await self._search.find(prompt, [session.id], [], HINTS, is_out_of_view)
-        fragments = self._unoffered(session, [_fragment(hit) for hit in hits if hit.score >= LEAST_SCORE])
+        fragments = self._unoffered(
+            session, [_fragment(hit, prompt) for hit in hits if hit.score >= LEAST_SCORE]
+        )
         return _wrapped("\n".join([_HINTS, *fragments]) if fragments else "")
 
     def _unoffered(self, session: Session, texts: list[str]) -> list[str]:
@@ -88,8 +93,14 @@ def cited(hit: Hit, asking_session: str) -> str:
     return f"[{ref}{f' page {hit.page}' * (hit.page > 1)}] {hit.label}: {hit.snippet}"
 
 
-def _fragment(hit: Hit) -> str:
-    return clip(cited(hit, hit.session), (HINT_TOKENS - 50) // HINTS, estimate)
+def _fragment(hit: Hit, prompt: str) -> str:
+    """The snippet is narrowed around its match until three such fit the budget."""
+    budget, query = (HINT_TOKENS - estimate(as_context(_HINTS))) // HINTS - 1, Query(prompt)
+    narrowed = (replace(hit, snippet=query.match(hit.snippet, chars).snippet) for chars in range(200, 0, -20))
+    fragments = [cited(one, hit.session) for one in narrowed]
+    return next(
+        (text for text in fragments if estimate(text) <= budget), clip(fragments[-1], budget, estimate)
+    )
 
 
 def _listed(heading: str, lines: Sequence[str], budget: int) -> str:
