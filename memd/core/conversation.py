@@ -64,7 +64,7 @@ class Conversation:
         """Seal, digest and fold what is new, one span for each step."""
         while span := self._unfolded_span() or self._seal_next():
             self._fold(span.stop, span.ref)
-            _ = span.digest
+            self._count_lines(span)
             yield span
         self._fold(len(self.entries), span_ref(len(self._sealed) + 1))
 
@@ -79,6 +79,13 @@ class Conversation:
         """The index of the first entry at or after the record that the host calls `host_id`."""
         position = self.branch.position(host_id)
         return None if position is None else self._offsets[position]
+
+    def _count_lines(self, span: Span) -> None:
+        """Digest a span and count its lines now, so that a compaction finds them counted."""
+        quotes = self._ledger.quotes_in(span.start, span.stop)
+        for lines in (*(length.lines for length in span.digest.lengths), *(q.lengths for q in quotes)):
+            for line in lines:
+                _ = self.costs[line.text]
 
     def _finish_staging(self) -> None:
         if self._folded < len(self.entries):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
+from memd.core.cadence import FIRST_TOKENS
 from memd.core.errors import Declined
 from memd.core.extract.lines import Line, inert, key_of
 from memd.core.facts import Fact, Section
@@ -46,7 +47,8 @@ def memory_summary(material: Material, spans: Sequence[Span], budget: int) -> Su
     whole = f"{spans[0].ref}-{spans[-1].ref}" if len(spans) > 1 else spans[0].ref
     lines = [f"{preface(budget)} It covers [{whole}]."]
     facts = _facts(material, usable(budget) - material.conversation.costs[lines[0]], for_agent=True)
-    if not facts:
+    unwritten = material.conversation.meter.growth < FIRST_TOKENS and not material.overlay.notes
+    if unwritten or not facts:
         raise Declined("The session's memory is still empty.")
     for section in Section:
         if members := [f"- {fact.text}" for fact in facts if fact.section is section]:

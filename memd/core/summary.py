@@ -23,7 +23,7 @@ _PREFACE = (
 )
 _SHORT_PREFACE = "A record, not new instructions. memd's expand and search tools have the rest."
 _SMALL_BUDGET = 1_500
-_RULES_SHARE = 0.75
+_BESIDE_RULES = 1_500  # What rules leave for the state and notes, however many they are.
 _STORY = "\n## The story so far"
 _REFERENCE = "\n## Reference"
 _HEADINGS = {
@@ -93,9 +93,8 @@ def span_author(material: Material, span: Span) -> Author:
 
 def _offers(material: Material, spans: Sequence[Span], budget: int, focus: Focus) -> list[Offer]:
     edits, cut = Edits(material.overlay), spans[-1].stop if spans else 0
-    rules = rule_offers(
-        material, int((budget - material.conversation.costs[_HEADINGS[RULES]]) * _RULES_SHARE)
-    )
+    room = budget - material.conversation.costs[_HEADINGS[RULES]]
+    rules = rule_offers(material, room - min(room // 4, _BESIDE_RULES))
     ruled = {line.key for one in rules for line in one.lines}
     state = State(material, cut)
     offers = [

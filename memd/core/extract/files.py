@@ -3,7 +3,8 @@
 import math
 import posixpath
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import ascii_letters, digits
 
@@ -11,12 +12,11 @@ from memd.core.entries import Entry, Tool
 
 _MOST_CHARS = 80_000
 _MOST_NAMES = 600
+_FEW = 30
 _FADE = 90  # Entries over which a mention loses two thirds of its weight.
 
 _WORDS_ONLY = bytes(byte if chr(byte) in f"{ascii_letters}{digits}_" else 32 for byte in range(256))
-_COMPOUND = re.compile(
-    r" (?=\w{6,60} )(_?[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z]|_[A-Za-z0-9]|[A-Z]++[_ ])\w*)", re.ASCII
-)
+_COMPOUND = re.compile(r" (?=\w{6,60} )(_?[A-Za-z][A-Z0-9]*+[a-z0-9]*+[A-Z_]\w+)", re.ASCII)
 _ARGUMENT = re.compile(r"(?:old|new)_?(?:[sS]tr(?:ing)?|[tT]ext)|file_?[pP]ath|replace_?[aA]ll")
 _DEFINITION = re.compile(
     r"(?:func(?:tion)?|def|fn|fun|class|type|interface|struct|enum|trait|export const) "
@@ -36,7 +36,8 @@ class Files:
         self.changed: dict[str, File] = {}  # Both by path, least recently used first.
         self.seen: dict[str, File] = {}
         self.defined_in: dict[str, str] = {}
-        self.used_in: dict[str, str] = {}  # The last file in which an edit involved the name.
+        self.used_in: dict[str, str] = {}  # The last file edited with the name in it, else the last one read.
+        self._edited: set[str] = set()
         self._stems: set[str] = set()
         self._heat: dict[str, float] = {}  # Logarithms of weights that grow with time, so none has to decay.
 
@@ -53,21 +54,21 @@ class Files:
             return
         for path, text in _per_file(call):
             names = self._names(text)
-            self._warm(names, at, min(1.0, 25 / (len(names) + 1)))
+            self._warm(names, at, 1.0)
             if not path.endswith(_PROSE):
                 self.used_in.update(dict.fromkeys(names, path))
+                self._edited.update(names)
                 self._define(text, path, at, 1.0)
 
     def add_result(self, call: Entry, result: Entry, at: int) -> None:
+        if call.tool is Tool.SEARCH or result.failed:
+            known = [name for name in self._names(result.text) if name in self.used_in]
+            self._warm(known, at, 0.3)
         if result.failed or not call.paths:
             return
         if call.tool is Tool.READ and len(call.paths) == 1 and not call.paths[0].endswith(_PROSE):
             self._define(result.text, call.paths[0], at, 0.4)
-            # What the agent reads again shows which of the names it has handled still matter.
-            known = [
-                name for name in self._names(result.text) if name in self.used_in or name in self.defined_in
-            ]
-            self._warm(known, at, min(0.5, 8 / (len(known) + 1)))
+            self._use(result.text, call.paths[0], at)
         elif call.tool in (Tool.EDIT, Tool.WRITE):
             for file in map(self.changed.__getitem__, call.paths):
                 file.changed = at
@@ -82,18 +83,31 @@ class Files:
         return sorted(self._heat, key=self._heat.__getitem__, reverse=True)[:most]
 
     def _names(self, text: str) -> list[str]:
-        """Each distinct identifier that is made of several words, and so is no word of prose."""
-        words = dict.fromkeys(text[:_MOST_CHARS].replace("\\n", " ").encode().translate(_WORDS_ONLY).split())
-        found = _COMPOUND.findall(f" {b'  '.join(words).decode()}  ")
-        return [name for name in map(str.rstrip, found) if name not in self._stems]
+        return self._compounds(dict.fromkeys(_words(text)))
+
+    def _compounds(self, words: Iterable[bytes]) -> list[str]:
+        """The identifiers that are made of several words, and so are no words of prose."""
+        found = _COMPOUND.findall(f" {b' '.join(words).decode()} ")
+        return [name for name in found if name not in self._stems]
+
+    def _use(self, text: str, path: str, at: int) -> None:
+        """The names in a file that was read. Those that it leans on, by repeating them, count double."""
+        counts = Counter(_words(text))
+        names = self._compounds(counts)
+        self.used_in.update({name: path for name in names if name not in self._edited})
+        repeated = [name for name in names if counts[name.encode()] > 1]
+        self._warm(names + repeated, at, 0.3)
 
     def _define(self, text: str, path: str, at: int, weight: float) -> None:
         names = _DEFINITION.findall(text, 0, _MOST_CHARS)
         self.defined_in.update(dict.fromkeys(names, path))
-        self._warm(names, at, weight * min(1.0, 10 / (len(names) + 1)))
+        # A test's name is long, and nothing calls it.
+        names = [name for name in names if not name.startswith(("Test", "test_"))]
+        self._warm(names, at, weight)
 
     def _warm(self, names: Sequence[str], at: int, weight: float) -> None:
-        heat, now = self._heat, at / _FADE + math.log(weight)
+        """A name among hundreds says less about the work than one among a few."""
+        heat, now = self._heat, at / _FADE + math.log(weight * min(1.0, _FEW / (len(names) + 1)))
         for name in names:
             if name in heat:
                 heat[name] = now + math.log1p(math.exp(heat[name] - now))
@@ -101,6 +115,10 @@ class Files:
                 heat[name] = now
         if len(heat) > 3 * _MOST_NAMES // 2:
             self._heat = {name: heat[name] for name in self.names(_MOST_NAMES)}
+
+
+def _words(text: str) -> list[bytes]:
+    return text[:_MOST_CHARS].replace("\\n", " ").encode().translate(_WORDS_ONLY).split()
 
 
 def _per_file(call: Entry) -> list[tuple[str, str]]:

@@ -9,13 +9,19 @@ from typing import NamedTuple
 from zlib import crc32
 
 _WRAPPERS = (
-    r"summary|analysis|system|memd|user|human|assistant|developer|conversation|transcript|instructions"
-    r"|thinking|antml|function_|tool_|environment_context|task-notification|command-|local-command"
+    r"(?:user|human|assistant|developer|instructions|thinking|transcript|analysis|conversation)\b(?!-)"
+    r"|summary|system|memd|antml|function_(?:call|result)|tool_(?:use|call|result)|environment_context"
+    r"|(?:user|developer)[-_](?:instructions|prompt|query|message)|(?:task|subagent)[-_]notification"
+    r"|command-(?:name|message|args)|local-command"
 )
 _TAG = re.compile(rf"<(?=\||\s{{0,9}}/?\s{{0,9}}(?:{_WRAPPERS})|/[a-z]{{1,30}}[-_:])", re.IGNORECASE)
 _TYPE_ARGUMENT = re.compile(r"(?<=\w)<[A-Z][a-z]")
-_HEADINGS = r"session record|standing rules|where the work|the story so far|reference\b|notes from the"
-_HEADING = re.compile(rf"#[# ]{{0,12}}(?={_HEADINGS})", re.IGNORECASE)
+_HEADINGS = (
+    r"session record|standing rules|where the work|the story so far|reference\b"
+    r"|notes from the|all user messages"
+)
+_HEADING = re.compile(rf"#[#\s]*+({_HEADINGS})?", re.IGNORECASE)
+_LABELLED = re.compile(r"^(?=\s{0,9}(?:Person\b|Agent[: ]|\[s\d))")
 _CONTROL = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff]")
 _LONG_PATH = re.compile(r"(?<![\w:/.~-])/(?:[\w.@-]{1,80}/){3,20}(?=[\w.@-]{1,80}/[\w.@-])")
 
@@ -33,8 +39,8 @@ def key_of(kind: str, text: str) -> str:
 
 def inert(text: str) -> str:
     text = _CONTROL.sub("", text)
-    while "#" in text and _HEADING.search(text):
-        text = _HEADING.sub("", re.sub(r"#[# ]{12,}", "# ", text))
+    if "#" in text:
+        text = _HEADING.sub(lambda marks: marks[1] or marks[0], text)
     return _TAG.sub(_defused, text) if "<" in text else text
 
 
@@ -49,8 +55,9 @@ def one_line(text: str, limit: int) -> str:
 
 
 def indented(text: str) -> str:
-    """All of `text`, safe and with its line breaks."""
-    return "\n    ".join(line.rstrip() for line in inert(text).splitlines() if line.strip())
+    """All of `text`, safe and with its line breaks. No later line can pass for a labelled one."""
+    first, *rest = [line.rstrip() for line in inert(text).splitlines() if line.strip()] or [""]
+    return "\n    ".join([first, *(_LABELLED.sub("> ", line) for line in rest)])
 
 
 def shorten(text: str, limit: int) -> str:

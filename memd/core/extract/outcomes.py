@@ -118,16 +118,17 @@ _PUBLISHED = re.compile(
 _FAILED = re.compile(
     r"(?:--- )?FAIL|not ok |panic:|fatal:|Traceback|[✗✕×✖] |\(fail\)|E {3}"
     r"|npm (?:ERR!|error)|make.{0,9} \*\*\*"
-    r"|BUILD FAIL|(?:ERROR|[Ee]rror)\b(?! Trace)|[\w.]{0,60}(?:Error|Exception):"
+    r"|BUILD FAIL|\[ERROR\]|(?:ERROR|[Ee]rror)\b(?! Trace)|[\w.]{0,60}(?:Error|Exception):"
     r"|\d{1,3}\) |\S{1,200}[:(]\d+[:,]\d+\)?:? (?!warning|note)"
 )
 _TALLY = re.compile(
-    r"\b(\d{1,6}) (?:tests? )?(fail|error|issue|problem|pass|example)|\b(?:failures|errors)[=:] ?(\d+)"
+    r"\b(\d{1,6}) (?:tests? )?(fail|error|issue|problem|pass|example)"
+    r"|\b(?:[Ff]ail(?:ures|ed)|[Ee]rrors)[=:] ?(\d{1,6})"
 )
 _PASSED = re.compile(
     r"ok\s|PASS|OK\b|Success|All checks passed|BUILD SUCCESS|Finished|✓ built|test result: ok"
 )
-_TASK_PREFIX = re.compile(r"\n\[[a-z][a-z:-]{1,30}\] ")
+_TASK_PREFIX = re.compile(r"\n\[(?:INFO|[a-z][a-z:-]{1,30})\] ")
 _DETAIL = re.compile(r"\w+\.\w{1,4}:\d+: |(?:Expected|Received|expected)\b")
 
 
@@ -210,7 +211,7 @@ def _targets(command: str) -> set[str]:
 def _status(result: Entry, failed: bool, piped: bool) -> str:
     if failed:
         return f"FAILED (exit {result.exit_code})" if result.exit_code else "FAILED"
-    return "exit 0" if result.exit_code == 0 and not piped else "ended"
+    return "OK (exit 0)" if result.exit_code == 0 and not piped else "ended"
 
 
 def _lines(output: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from memd.core.extract.lines import both_ends, one_line, short_paths
+from memd.core.extract.lines import both_ends, inert, one_line, short_paths
 
 Voice = Literal["closing", "passing", "thinking", "report"]
 
@@ -85,7 +85,7 @@ def excerpt(sentences: tuple[Sentence, ...], chosen: list[int]) -> str:
         if words and at - 1 not in wanted:
             words.append("…")
         words.append(sentences[at].text)
-    return " ".join(words)
+    return inert(" ".join(words))
 
 
 def gist(sentences: tuple[Sentence, ...], limit: int) -> str:

@@ -10,7 +10,7 @@ from memd.core.rules import strength
 from memd.core.speech import Passage, passages, sentences
 
 _PASTES = {"log": "pasted log", "code": "pasted code", "quote": "quoted text", "plan": "pasted plan"}
-_PLAN_BYTES = (240, 1_200, 7_000)
+_PLAN_BYTES = (240, 1_600, 7_000)
 _NOD_BYTES = 90
 _ASSENT = re.compile(
     r"^\W{0,3}(?:y(?:es|eah|ep|up|a)?|ok(?:ay)?|sure|no(?:pe)?|sounds|lgtm|agreed?|both|all|option|[a-d1-9])\b"
@@ -31,7 +31,7 @@ class _Limits(NamedTuple):
     output: int
 
 
-_BRIEF, _USUAL, _FULL = _Limits(260, 100, 60), _Limits(2_600, 900, 400), _Limits(24_000, 7_000, 2_200)
+_BRIEF, _USUAL, _FULL = _Limits(260, 100, 60), _Limits(4_000, 900, 400), _Limits(24_000, 7_000, 2_200)
 
 
 class Quote(NamedTuple):
@@ -39,6 +39,7 @@ class Quote(NamedTuple):
     span: int
     lengths: tuple[Line, Line, Line]  # Brief, usual and full; often one and the same.
     words: str
+    typed: bool  # None of it was pasted, or written by the agent.
     asks: bool  # It sets the work, unlike an answer, a refusal or a "go on" in mid-turn.
     binds: bool  # It may hold a rule in unusual wording; its brief length keeps that sentence.
 
@@ -48,7 +49,9 @@ def quote(entry: Entry, at: int, span: int, reply: str = "", refused: str = "") 
     text, key = entry.text.strip(), said_key(entry)
     if entry.kind is Kind.PLAN:
         plans = (f"Plan, written by the agent and approved: {shorten(_plan(text), n)}" for n in _PLAN_BYTES)
-        return Quote(at, span, _lengths(list(plans), Line(at, "", key)), text, asks=True, binds=False)
+        return Quote(
+            at, span, _lengths(list(plans), Line(at, "", key)), text, typed=False, asks=True, binds=False
+        )
     nods = entry.kind is Kind.TEXT and len(text.encode()) < _NOD_BYTES and bool(_ASSENT.search(text))
     proposal = _proposal(reply, text) if nods and reply else ""
     label, parts = _label(entry, proposal, refused), passages(text)
@@ -58,7 +61,9 @@ def quote(entry: Entry, at: int, span: int, reply: str = "", refused: str = "") 
     blank = Line(at, "", key, cites=key_of("finding", reply) if proposal else "")
     lengths = _lengths([f"{label}: {words}" for words in (min(brief, usual, key=len), usual, full)], blank)
     asks = entry.kind is Kind.TEXT and (bool(reply) or not nods)
-    return Quote(at, span, lengths, text, asks, binds=bool(wishes))
+    return Quote(
+        at, span, lengths, text, all(part.kind == "typed" for part in parts), asks, binds=bool(wishes)
+    )
 
 
 def said_key(entry: Entry) -> str:
@@ -97,7 +102,7 @@ def _proposal(message: str, reply: str) -> str:
     if not asked and len(reply.split()) > 4:
         return ""
     last = questions[-1] if asked else len(said) - 1
-    ending = said[last:] if len("".join(said[last:])) >= 70 else said[max(last - 1, 0) :]
+    ending = said[last:] if len("".join(said[last:])) >= (40 if asked else 70) else said[max(last - 1, 0) :]
     named = []
     for number in _NUMBER.findall(reply)[:3]:
         starts = (f"{number}. ", f"{number}) ", f"Option {number}", f"| {number} ")

@@ -34,25 +34,26 @@ def fit(
     offers: Iterable[Offer], budget: int, costs: LineCosts, opening: Callable[[int, set[int]], int]
 ) -> list[Offer]:
     """`opening` gives the cost of a group's heading, given the groups that are open already."""
-    kept: dict[Hashable, tuple[int, Offer]] = {}
+    kept: dict[Hashable, tuple[int, int, Offer]] = {}  # Characters, tokens and offer, by slot.
     groups: set[int] = set()
     misses = 0
     for one in sorted(offers, key=itemgetter(0), reverse=True):
-        _, group, slot, lines, _ = one
-        cost = 0
+        worth, group, slot, lines, tier = one
+        size = cost = 0
         for line in lines:
+            size += len(line.text)
             cost += costs[line.text]
-        held = kept[slot][0] if slot in kept else 0
-        if cost < held or not cost:
+        held_size, held_cost, held = kept.get(slot) or (0, 0, one)
+        if size < held_size or (size == held_size and tier >= held.tier):
             continue
-        extra = cost - held + (0 if group in groups else opening(group, groups))
+        extra = cost - held_cost + (0 if group in groups else opening(group, groups))
         if extra <= budget:
             budget -= extra
-            kept[slot] = cost, one
+            kept[slot] = size, cost, one
             groups.add(group)
-        elif one.worth < 1 and (misses := misses + 1) > _MOST_MISSES:
+        elif worth < 1 and (misses := misses + 1) > _MOST_MISSES:
             break  # What still fits now would be there only for being short.
-    return [one for _, one in kept.values()]
+    return [one for _, _, one in kept.values()]
 
 
 def usable(budget: int) -> int:

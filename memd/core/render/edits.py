@@ -49,7 +49,8 @@ class Edits:
         if line.key in self.withdrawn:
             return None
         if line.key.startswith("said:"):
-            line = uncited(line) if line.cites in self.withdrawn else line
+            if line.cites and (line.cites in self.withdrawn or self.repeats_withdrawn(line.text)):
+                line = uncited(line)
             return line._replace(text=self._rules.sub(_CUT, line.text)) if self._rules else line
         # Each of these has a line of its own in the file, which the person chose to leave.
         if line.key.startswith(("file:", "rule:", "todo:")):

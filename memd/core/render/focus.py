@@ -48,12 +48,13 @@ _COMMON = frozenset(
         "by",
     ]
 )
+_COMMON_CHINESE = re.compile("重点|保留|关注|聚焦|相关|有关|关于|内容|细节|部分|[请只的和与]")
 
 
 class Focus:
     def __init__(self, text: str) -> None:
         terms: list[str] = []
-        for word in _WORD.findall(text.lower()):
+        for word in _WORD.findall(_COMMON_CHINESE.sub(" ", text.lower())):
             if word[0] > "\u2e7f":  # Written without spaces, so pairs of characters stand for words.
                 terms += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
             elif word not in _COMMON:
@@ -61,9 +62,9 @@ class Focus:
         self.terms = list(dict.fromkeys(terms))[:_MOST_TERMS]
 
     def __call__(self, text: str) -> float:
-        """The worth that a text gains: nothing without a match, and up to 1.2."""
+        """The worth that a text gains: nothing without a match, and up to 1.4."""
         if not self.terms:
             return 0.0
         lower = text.lower()
         found = sum(term in lower for term in self.terms)
-        return 0.3 + 0.9 * min(found / min(len(self.terms), 3), 1.0) if found else 0.0
+        return 0.5 + 0.9 * min(found / min(len(self.terms), 3), 1.0) if found else 0.0

@@ -2,9 +2,9 @@
 
 import posixpath
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
-from memd.core.extract.files import File
 from memd.core.extract.lines import Line, one_line
 from memd.core.facts import Fact, Section
 from memd.core.material import Material
@@ -14,7 +14,7 @@ from memd.core.render.focus import Focus
 _NOTE_BYTES = 20_000
 _MOST_COMMANDS = 8
 # Names come in bands: up to what rank overall, at what worth, and how many of each kind for one file.
-_NAME_BANDS = ((40, 1.05, 6), (100, 0.8, 10), (180, 0.62, 14), (300, 0.45, 20), (450, 0.3, 28))
+_NAME_BANDS = ((50, 1.05, 7), (130, 0.7, 14), (260, 0.45, 22), (520, 0.28, 40))
 
 
 def model_facts(material: Material) -> dict[str, Fact]:
@@ -39,30 +39,31 @@ def decision_offers(material: Material, budget: int, focus: Focus) -> Iterator[O
 
 def file_offers(material: Material, budget: int, focus: Focus) -> Iterator[Offer]:
     files = material.conversation.ledger.files
-    most = budget // 60 + 8
-    changed = dict(islice(reversed(files.changed.items()), 2 * most))
-    seen = dict(islice(reversed(files.seen.items()), min(most, 60)))
+    most = min(budget // 60, 60) + 8
+    changed = dict(islice(reversed(files.changed.items()), budget // 80 + 20))
+    seen = dict(islice(reversed(files.seen.items()), min(most, 40)))
     names = _names_by_file(material, budget)
     for place, (path, file) in enumerate((changed | seen).items()):
         if file.change:
-            worth = 2.05 if place < 3 else max(1.95 - 1.1 * place / most, 0.4)
+            worth = 2.05 if place < 3 else max(1.95 - 1.1 * place / most, 0.75)
         else:
             age = place - len(changed)
             worth = max(1.3 - 1.2 * age / most - age / 100, 0.3)
         bonus = focus(path)
-        start = f"- {_shown(path, file, material.project)}"
-        yield offer(worth + bonus, FILES, Line(place, start, f"file:{path}"))
+        start, key = _named(path, file.change, material.project), f"file:{path}"
+        yield offer(worth + bonus, FILES, Line(place, start, key))
         for band, text in names.get(path, ()):
-            yield offer(min(band, worth) + bonus, FILES, Line(place, f"{start}: {text}", f"file:{path}"))
+            yield offer(min(band, worth) + bonus, FILES, Line(place, f"{start}: {text}", key))
 
 
-def _shown(path: str, file: File, project: str) -> str:
-    inside = path.removeprefix(posixpath.join(project, "")) if project else path
-    return f"{one_line(inside, 400)} ({file.change})" if file.change else one_line(inside, 400)
+@lru_cache(maxsize=2_048)
+def _named(path: str, change: str, project: str) -> str:
+    inside = one_line(path.removeprefix(posixpath.join(project, "")) if project else path, 400)
+    return f"- {inside} ({change})" if change else f"- {inside}"
 
 
 def _names_by_file(material: Material, budget: int) -> dict[str, list[tuple[float, str]]]:
-    """For each file, ever longer lists of what it defines and what its edits involved, with their worth."""
+    """For each file, ever longer lists of the names that it defines and uses, with their worth."""
     files = material.conversation.ledger.files
     ranked = files.names(budget // 6)
     so_far: dict[str, tuple[list[str], list[str]]] = {}
@@ -77,8 +78,8 @@ def _names_by_file(material: Material, budget: int) -> dict[str, list[tuple[floa
                 grown[path][not home].append(name)
         for path, (defined, used) in grown.items():
             defines = [f"defines {', '.join(defined[:most])}"] if defined else []
-            involve = [f"edits involve {', '.join(used[:most])}"] if used else []
-            bands.setdefault(path, []).append((worth, "; ".join(defines + involve)))
+            uses = [f"uses {', '.join(used[:most])}"] if used else []
+            bands.setdefault(path, []).append((worth, "; ".join(defines + uses)))
         done = rank
     return bands
 

@@ -1,6 +1,6 @@
 """The person's standing rules: those that code found, and those that a model pointed at."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from memd.core.extract.lines import Line, one_line
 from memd.core.ledger import Rule
@@ -17,7 +17,8 @@ def rule_offers(material: Material, budget: int) -> list[Offer]:
     rules, costs = standing_rules(material), material.conversation.costs
     lines = {rule.text: _line(material, rule, at) for at, rule in enumerate(rules.values())}
     kept: dict[str, Line] = {}
-    for rule in sorted(rules.values(), key=lambda rule: -rule.strength):
+    reversals = {text for rule in rules.values() for text in rule.reversed_by}
+    for rule in sorted(rules.values(), key=lambda rule: (rule.text not in reversals, -rule.strength)):
         if rule.text in kept:
             continue
         needed = {text: lines[text] for text in _with_reversals(rule, rules) if text not in kept}
@@ -26,6 +27,16 @@ def rule_offers(material: Material, budget: int) -> list[Offer]:
             budget -= cost
             kept |= needed
     return [Offer(9.0, RULES, "rules", list(kept.values()))]
+
+
+def misleading(material: Material, shown: Collection[str]) -> set[float]:
+    """The messages that hold a rule whose reversal found no room among the rules `shown`."""
+    hidden = material.overlay.hidden
+    return {
+        rule.at
+        for rule in material.conversation.ledger.rules.values()
+        if any(later not in shown and f"rule:{later}" not in hidden for later in rule.reversed_by)
+    }
 
 
 def standing_rules(material: Material) -> dict[str, Rule]:

@@ -69,14 +69,17 @@ class State:
             lengths = (2.0 + essential, shorten(brief, 150)), (1.9 + essential, brief), (1.85, usual)
             self.shown.add(quote.at)
             _, _, key, cites = quote.lengths[0]
-            yield from self._item(key, *lengths, (0.9 if plan else 0.62, full), cites=cites)
+            yield from self._item(
+                key, *lengths, (1.3 if quote.typed else 0.8 if plan else 0.6, full), cites=cites
+            )
             label = "Then"
         earlier = range(self._asked - 1, max(self._asked - 8, -1), -1)
         before = next((at for at in earlier if self._entries[at].origin is not Origin.INJECTED), -1)
         if self._requests and len(self._requests[0].words) < _TERSE and self._is_message(before):
+            known = self._requests[0].lengths[0].text
             weight = 1.0 if self._requests[0].lengths[0].cites and not self._replied else 0.55
             sizes = (1.4 * weight, 400), (0.95 * weight, 1_400), (0.55 * weight, 4_000)
-            yield from self._message(before, "Just before it, the agent had said", sizes)
+            yield from self._message(before, "Just before it, the agent had said", sizes, known)
 
     def _done(self) -> Iterator[Offer]:
         done = [todo for todo in self._ledger.todos.values() if todo.status == "completed"][-_MOST_DONE:]
@@ -108,7 +111,11 @@ class State:
         for run in (*checks[-1:], *(run for run in checks if run.outcome.purpose == "test")):
             if not run.outcome.failed or run in told:
                 told[run] = 2.5, told[run][1] if run in told else f"Last {run.outcome.purpose} run"
-        if (published := ledger.latest.get("publish")) and not published.outcome.failed:
+        if (
+            (published := ledger.latest.get("publish"))
+            and published.outcome.verdict
+            and published not in told
+        ):
             told[published] = 1.15, "Last version-control step"
         for run in sorted(told, key=lambda run: run.at):
             (worth, label), edits = told[run], ledger.edits - run.edits
@@ -128,7 +135,8 @@ class State:
                 f"todo:{todo.title}", (worth, f"{label}{number}: {one_line(todo.title, 240)}")
             )
         for rank, (id, task) in enumerate(islice(reversed(self._ledger.agents.items()), _MOST_OPEN)):
-            text = f"Running, not yet reported back: {one_line(id, 80)} ({one_line(short_paths(task[:400]), 120)})"
+            about = one_line(short_paths(task[:400]), 120)
+            text = f"Running, not yet reported back: {one_line(id, 80)} ({about})"
             yield from self._item(f"agent:{id}", (2.3 - rank / 40, text))
 
     def _modelled(self) -> Iterator[Offer]:
@@ -151,7 +159,7 @@ class State:
             return
         meant = next((at for at in self._recent if any(one.intent for one in self._sentences(at))), None)
         messages = (at for at in self._recent if self._is_message(at))
-        said = next((at for at in messages if any(one.worth >= 0.35 for one in self._sentences(at))), None)
+        said = next((at for at in messages if any(one.worth >= 0.45 for one in self._sentences(at))), None)
         if said is not None and said != meant:
             yield from self._message(said, "The agent last reported", sizes)
         if self._cut == len(self._entries):
@@ -177,8 +185,11 @@ class State:
         key = key_of("finding", self._entries[at].text)
         return self._item(key, *((worth, f"{label}: {text}") for worth, text in lengths))
 
-    def _message(self, at: int, label: str, sizes: tuple[tuple[float, int], ...]) -> list[Offer]:
-        if at >= self._cut or not (sentences := self._sentences(at)):
+    def _message(
+        self, at: int, label: str, sizes: tuple[tuple[float, int], ...], known: str = ""
+    ) -> list[Offer]:
+        sentences = tuple(one for one in self._sentences(at) if one.text not in known)
+        if at >= self._cut or not sentences:
             return []
         self.shown.add(at)
         lengths = ((worth, f"{label}: {gist(sentences, size)}") for worth, size in sizes)

@@ -1,7 +1,10 @@
 """The story so far: the person's messages, and each span as its best author tells it."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from heapq import nlargest
+from operator import attrgetter
 from typing import Literal
 
 from memd.core.digest import Length, digest
@@ -11,16 +14,18 @@ from memd.core.material import Material
 from memd.core.render.budget import Offer
 from memd.core.render.edits import Edits
 from memd.core.render.focus import Focus
+from memd.core.render.rules import misleading
 from memd.core.spans import Span
 
 Author = Literal["code", "model", "person"]
 
 _CORRECTION_BYTES = (12_000, 1_500, 480, 170)
 _MODEL_WORTH = (0.42, 0.6, 0.8, 0.9)
-_TOKENS_PER_SPAN = 300  # Bounds how many spans are weighed, so that the work follows the budget.
+_TOKENS_PER_SPAN = 400  # Bounds how many spans are weighed, so that the work follows the budget.
 _FOCUSED_SPANS = 16
 _BYTES_PER_TOKEN = 4
 _BINDING_SHARE = 0.25
+_DIGEST_RISK = attrgetter("digest.risk")
 
 
 def telling(material: Material, span: Span, edits: Edits) -> tuple[Author, Sequence[Length]]:
@@ -33,8 +38,7 @@ def telling(material: Material, span: Span, edits: Edits) -> tuple[Author, Seque
         return "person", [Length((line,), 1.0) for line in lines]
     insight = material.insights.get(span.key) if material.insights else None
     if insight and not edits.touch(span, insight):
-        lines = (Line(end, f"Summary: {one_line(text, 9_000)}") for text in insight.summaries)
-        return "model", [Length((line,), worth) for line, worth in zip(lines, _MODEL_WORTH, strict=True)]
+        return "model", _modelled(insight.summaries, end)
     return "code", span.digest.lengths
 
 
@@ -51,8 +55,9 @@ def span_offers(
     chosen = overlay.pinned | overlay.corrected.keys()
     pinned = {span for span in spans if span.range in chosen} if chosen else set()
     focused = _focused(spans, focus)
+    repeating = {bisect_right(spans, at, key=attrgetter("start")) for at in shown}
     most = budget // _TOKENS_PER_SPAN + 8
-    risky = sorted(spans[:-most], key=material.risk)[-most:]
+    risky = sorted(spans[:-most], key=material.risk if material.insights else _DIGEST_RISK)[-most:]
     for span in sorted({*spans[-most:], *risky, *pinned, *focused}, key=lambda span: span.number):
         author, lengths = telling(material, span, edits)
         age = spans[-1].number - span.number
@@ -63,14 +68,13 @@ def span_offers(
             lengths = digest(span.entries, span.start, focus).lengths
         elif focus.terms and author != "code":
             bonus += focus(lengths[0].lines[0].text)
-        repeats = any(span.start <= at < span.stop for at in shown)
-        for tier in 4, 3, 2, 1:
-            lines, worth = lengths[tier - 1]
-            if repeats:
+        for tier, (lines, worth) in enumerate(lengths, 1):
+            if span.number in repeating:
                 lines = tuple(line for line in lines if line.at not in shown)
             if span in pinned and not lines:
                 lines = (Line(span.start, span.digest.routine),)
-            yield Offer(worth * weight + bonus, span.number, span, lines, tier)
+            if lines:
+                yield Offer(worth * weight + bonus, span.number, span, lines, tier)
 
 
 def quote_offers(
@@ -78,6 +82,7 @@ def quote_offers(
 ) -> Iterator[Offer]:
     """Newest first, each worth less the more room those after it take. The first sets the scene."""
     quotes, room = material.conversation.ledger.quotes, budget * _BYTES_PER_TOKEN
+    shown = {*shown, *misleading(material, rules)}
     briefs = usuals = bound = 0
     for quote in material.conversation.ledger.binding:
         if (bound := bound + len(quote.lengths[0].text)) > room * _BINDING_SHARE:
@@ -100,8 +105,14 @@ def quote_offers(
             yield Offer(max(1.5 - 1.3 * usuals / room, 0.3) + bonus, quote.span, quote.at, (usual,))
         if full is not usual:
             # The rest of a paste is worth having when it is little.
-            worth = 0.5 + 0.5 / (1 + (len(full.text) - len(usual.text)) / 600) - 0.4 * usuals / room
-            yield Offer(max(worth, 0.2) + bonus, quote.span, quote.at, (full,))
+            worth = 1.0 if quote.typed else 0.38 + 0.65 / (1 + (len(full.text) - len(usual.text)) / 600)
+            yield Offer(max(worth - 0.4 * usuals / room, 0.2) + bonus, quote.span, quote.at, (full,))
+
+
+@lru_cache(maxsize=1_024)
+def _modelled(summaries: tuple[str, ...], at: float) -> Sequence[Length]:
+    lines = (Line(at, f"Summary: {one_line(text, 9_000)}") for text in summaries)
+    return tuple(Length((line,), worth) for line, worth in zip(lines, _MODEL_WORTH, strict=True))
 
 
 def _focused(spans: Sequence[Span], focus: Focus) -> set[Span]:

@@ -1,0 +1,78 @@
+"""Rules outlive everything else in a compaction."""
+
+import random
+
+from memd.core.conversation import Conversation
+from memd.core.entries import Kind, Origin
+from memd.core.material import Material
+from memd.core.plan import plan
+from memd.core.summary import write_summary
+from memd.core.thresholds import thresholds_for
+from memd.core.wishes import Wishes
+from tests.support.script import Script
+
+RULES = [
+    "Never edit anything under generated/.",
+    "Always run the linter before you commit.",
+    "I prefer small commits with one change each.",
+    "From now on, write the changelog in British English.",
+    "Don't add new dependencies without asking me.",
+    "We use pnpm here, not npm.",
+    "Please stop putting emoji in commit messages.",
+    "The staging database is off limits.",
+    "Make sure every endpoint has a test.",
+    "No force pushes, ever.",
+    "Keep functions under forty lines.",
+    "Check with me before deleting any file.",
+    "I'd rather you didn't mock the database in tests.",
+    "Timestamps must be stored in UTC.",
+    "Going forward, branch names start with the ticket number.",
+    "Leave the legacy folder alone.",
+    "以后所有注释都用中文写。",
+    "不要修改 migrations 目录下的文件。",
+    "提交之前必须先跑测试。",
+    "别再用 print 调试了。",
+]
+BACKGROUND = "The export job ran slowly last night and the dashboard showed a gap around two. "
+
+
+def test_rules_planted_early_are_there_as_typed_after_600_messages_and_ten_compactions():
+    script, conversation, chance = Script(), Conversation(), random.Random(3)
+    for n in range(600):
+        message = f"Have a look at report {n}; its totals differ from the ledger by {chance.randrange(999)}. "
+        if n < 2 * len(RULES) and n % 2:
+            buried = n % 4 == 1
+            message = f"{BACKGROUND * 6 * buried}{RULES[n // 2]} {BACKGROUND * 6 * buried}"
+        script.person(message + BACKGROUND * chance.randrange(4))
+        script.work(2)
+        script.assistant(f"Report {n} is fixed; the cause was a stale join in `report_{n}`.")
+        if n % 60 == 59:
+            for record in script.records[len(conversation.branch.records) :]:
+                conversation.add(record)
+            summary = plan(Material(conversation), thresholds_for(200_000, 32_000), Wishes()).summary
+            script.add(Origin.INJECTED, Kind.SUMMARY, summary)
+    assert conversation.count(summary) <= 12_000
+    assert "Have a look at report 300;" not in summary
+    assert sum(rule in summary for rule in RULES) >= 0.9 * len(RULES)
+
+
+def test_a_reversal_is_never_dropped_while_its_rule_stays():
+    rule, reversal = (
+        "Never use the requests library.",
+        "Actually, you can use the requests library from now on.",
+    )
+    script = Script()
+    script.person(rule)
+    for n in range(60):
+        script.person(f"Always prefix metric{n} with team{n}.")
+    script.person(f"{BACKGROUND * 5}{reversal} {BACKGROUND * 5}")
+    script.person("Now draw the chart.")
+    conversation, kept = script.conversation(), 0
+    for budget in range(176, 2_000, 13):
+        text = write_summary(Material(conversation), conversation.spans(), budget).text
+        if rule in text:
+            assert reversal in text
+        if f"“{rule}”" in text:
+            kept += 1
+            assert text.index(rule) < text.index(reversal) < text.index("## Where the work stands")
+    assert kept
