@@ -102,6 +102,18 @@ def test_a_reminder_a_question_or_another_subject_reverses_nothing(later):
     assert not reverses(later, "Never push to main or to a release tag.")
 
 
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Use tabs.", "Actually, use spaces."),
+        ("Use LF line endings.", "Correction: use CRLF line endings."),
+        ("Keep explanations brief.", "I want longer explanations now."),
+    ],
+)
+def test_a_new_choice_reverses_the_old_one(rule, later):
+    assert reverses(later, rule)
+
+
 def test_a_paste_reverses_nothing():
     assert find_reversals("> You can push to main now.\n\nis it so?", ["Never push to main."]) == []
 

@@ -21,6 +21,7 @@ _RETRACTS = Phrases(
     second thoughts? | no longer (appl|need|hold|matter|requir|ha|off|frozen|ban)\w* | after all
     (\w+n't|not) (apply|matter) | (drop|lift|relax|scrap|cancel|revok|waiv)\w* .{0,40}<rule>
     <rule> .{0,30}(lifted|gone|over|off|dropped) | i know i (said|told you) | earlier i said | i said earlier
+    on reflection | ^correction
     取消 | 作废 | 收回 | 撤[销回] | 改主意 | 解除 | (之前|前面|刚才)说 | 忘[掉了] | 不算数
 """,
     {"rule": _RULE},
@@ -36,7 +37,8 @@ _EXCUSES = Phrases(r"""
 """)
 _REPLACES = Phrases(r"""
     ^actually | instead | (switch|mov|migrat|chang)\w* (\w+ ){0,3}(to|from) | go(ing)? back to
-    from now on | going forward | ^(we )?use .* now | 改[用成为回] | 换[成用回] | 还是用 | 以后 | 从现在
+    from now on | going forward | ^((we )?use|i want|i prefer) .* now | 改[用成为回]
+    换[成用回] | 还是用 | 以后 | 从现在
 """)
 _FORBIDS = Phrases(r"""
     never | not? | dont | \w+n't | avoid | stop | quit | without | hate | dislike | off | forbidden | banned
@@ -46,6 +48,13 @@ _LAST_RULE = Phrases("(that|last|previous) (rule|instruction|restriction) | (那
 _EVERY_RULE = Phrases(r"(all|every) (\w+ ){0,3}(rules?|instructions) | (所有|全部)的?(规则|要求)")
 _QUESTION = Phrases("^(?!(can|could) (you|we)).*[?？]$ | 吗")
 
+# Words that name different answers to one question, and so share a topic.
+_RIVALS = {
+    "indentation": Phrases("tabs | spaces"),
+    "package manager": Phrases("npm | pnpm | yarn | bun | pip | poetry | uv"),
+    "language": Phrases("english | chinese | german | french | spanish | japanese | [中英]文"),
+    "case": Phrases("(camel|pascal|snake|kebab).?case | 驼峰 | 下划线"),
+}
 _WORD = re.compile(r"[a-z][a-z\d]+|[一-鿿]+")
 # Words that say nothing of what a rule is about.
 _EMPTY = Phrases("""
@@ -128,7 +137,7 @@ def _numbers(sentence: str) -> list[str]:
 
 def _topic(words: str) -> frozenset[str]:
     """What a sentence is about: the stems of its English words, and its pairs of Chinese characters."""
-    found: set[str] = set()
+    found = {question for question, answers in _RIVALS.items() if answers.found_in(words)}
     for word in _WORD.findall(_EMPTY.pattern.sub(" ", words)):
         if not word.isascii():
             found.update(word[at : at + 2] for at in range(len(word) - 1))

@@ -149,7 +149,8 @@ def _spoken_password(found: re.Match[str]) -> bool:
 @_clue(
     ("secret", "token", "key", "密钥", "令牌"),
     rf"""(?: secret | token | (?<=api.)key | (?<=access\ )key | (?<=secret\ )key | 密钥 | 令牌 )
-    (?: \ is:?\  | \ ?[是为：][：\ ]? | (?<![a-z]):\ ? | \ (?=[a-z\d]{{24}}) ) {_SAID}""",
+    (?: \ is:?\  | \ ?[是为：][：\ ]? | (?<![a-z]):\ ? | \ (?=[a-z\d]{{24}}) )
+    {_SAID}""",
 )
 def _spoken_key(found: re.Match[str]) -> bool:
     return len(found["value"]) >= 12 and _is_generated(found)
@@ -157,7 +158,8 @@ def _spoken_key(found: re.Match[str]) -> bool:
 
 @_clue(
     ("auth", "bearer"),
-    rf"""(?: authorization {_QUOTE}? \]? \ ?[:=,]\ ? {_QUOTE}? (?: (?P<scheme>basic|bearer|token|bot|apikey)\  )?
+    rf"""(?: authorization {_QUOTE}? \]? \ ?[:=,]\ ? {_QUOTE}?
+             (?: (?P<scheme>basic|bearer|token|bot|apikey)\  )?
            | bearer\  )
     (?!x-) (?P<value> [\w.~+/=-]++ )""",
 )

@@ -16,10 +16,14 @@ _LIMIT = r"""
     (under|below|over|at most|at least|no (more|longer) than|within|to|at)
     + \d+ ?(%|lines|char|col|word|sent)\w*
 """
-_CHOICE = r"^(use|stick|default|go with) (?!(the|an?)\b|<pointer>) | (for|in|on|to) (all|any|every|each|new)"
+_CHOICE = r"""
+    ^(use|stick|default|go with) (?!(the|an?)\b|<pointer>)
+    (for|in|on|to) (all|any|every|each|new) | (all|any|every|each) new
+"""
 _LASTING = r" (for|in) <kind>\W*$ | ^keep (?!<pointer>) | ^(stick|stay|treat|follow|assume|default|favou?r)"
-_STYLE = r"<style> | ^(call|address|ask|ping|warn|check with) me | of any | ask( me)?( first)?\W*$"
-_CONSENT = r"(my|explicit|written) (ok|okay|approval|permission|sign.off|go.ahead|say.so|consent)"
+_STYLE = r"""
+    <style> | ^(call|address|ask|ping|warn|check with|talk to|speak to) me | of any | ask( me)?( first)?\W*$
+"""
 
 _DEMAND_OF_ONE_THING = r"^(by default )?(?!there)<pointer> (should|must|needs|has)"
 _DONE_TO_ONE_THING = r"""
@@ -52,7 +56,7 @@ _TASK = r"""
 """
 
 HINTS: Signs = [
-    (0.3, _CONSENT),
+    (0.3, "<consent>"),
     (0.2, _ABOUT_A_KIND),
     (0.2, _STYLE),
     (0.15, _UNIVERSAL),
@@ -82,7 +86,7 @@ _HEARSAY = r"""
 """
 _PASSING = r"for now | yet | this (time|once) | just once | right now | today | for the moment | for this one"
 _HEDGE = r"""
-    maybe | perhaps | probably | might | not sure | seems? | could(?! you)
+    maybe | perhaps | probably | might | not sure | seems? | (i|we|it|that|this) could | ^could(?! you)
     i (think|guess|wonder|feel|thought|suppose|mean|noticed?|see)
 """
 _IN_SEQUENCE = r"""

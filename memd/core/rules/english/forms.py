@@ -12,6 +12,7 @@ _STATUS = r"""
     +|protected|generated\W*$|owned by|read.only|a no.go|out of (bounds|scope)|mandatory|non.negotiable
     +|(a|the) last resort|a must|sacred|untouchable|preferred|discouraged|unacceptable|to be \w+
     +|not (allowed|permitted|acceptable|welcome|an option|optional|yours|to be)|something i do|my job
+    +|(up to|for|down to) me|my (call|decision|responsibility)
     +|the (only|standard|convention|rule|norm|source of truth|(hard )?(limit|max\w*|ceiling|cap|minimum)))
 """
 _PROHIBITION = r"""
@@ -26,13 +27,17 @@ _PROHIBITION = r"""
     (make|add|use|write|leave) no | .{1,60} (has|have) no place | there (should|must|is to) be no
     leave .{1,60} (alone|be|untouched|unchanged|as (it |they )?(is|are)|to me) | keep .{1,50} (out|free) of
     .{1,40} (?<!should )stays? (as|untouched|unchanged|put) | only (ever )?<verb> | (nobody|no one) \w+s\s
-    nothing (gets|goes|ships|should|may) | .{3,60} is (a )?(bad practice|no.no|not done here)
+    nothing (gets|goes|ships|(<word> ){0,4}(should|may|can|is to)) | stop and (ask|tell|check|wait)
+    .{3,60}, so (it|they) (can't|cannot|must not) (change|move|be)
+    .{3,60} is (a )?(bad practice|no.no|not done here)
 """
 _OBLIGATION = r"""
     <subject>(must|mustn't|shall|may (not(?! (match|work|have|exist))|only|never))
     +(?! have (been|\w+ed)| be (a|some))
     (<subject>|those \w+ )(should|can|needs? to|ha(s|ve) to) (always|never|only ever|stay(?! as)|remain|keep)
-    <subject>(needs?|requires?) my
+    <subject>(needs?|requires?) my | .{1,60} (with|without|after|until) <consent>
+    it('s| is) (\w+ )?(important|essential|vital|crucial|critical) (to me )?that
+    <kind> (must )?keeps? working
 """
 _PREFERENCE = r"""
     (i|we)('d| would)? (\w+ly |much )?(prefer|rather|hate|dislike|loathe|despise|detest|insist|favou?r)
@@ -60,6 +65,7 @@ _MOTTO = r"""
     (<word> ){0,2}<word>( over |, never )(?!the|here|to\b|it)\S+( \S+){0,4}$
     (?!<particle>)(<word>,? ){1,5}(only|always|everywhere|throughout|max|at most)\W*(please\W*)?$
     (one|a single) (<word> ){1,3}(per|at a time) | max(imum)? .{0,30}\d | at most
+    i('ll| will)? (handle|take care of|deal with) <kind>\W*$
     i('ll| will)? (do|handle|run|write|push|merge|commit|review) .{0,50}myself
 """
 _APPEAL = r"""
@@ -67,7 +73,7 @@ _APPEAL = r"""
     it matters | it('d| would) (be \w+|help) if you | it's \S+, not \S+$ | resist
     make (it )?a (habit|point|rule) | get in(to)? the habit | consider .{1,40} (read.only|frozen|off.limits)
     the (minimum|maximum|preferred|standard|house|official) | your \w+s (need|should|have to)
-    (?!<verb>|<particle>)<kind>( \S+){0,3}, please\W*$
+    (?!<verb>|<particle>)(<kind>|.*<style>)( \S+){0,3}, please\W*$
 """
 _ORDER_OF_MANNER = r"""
     <manner> (?!going|is\b|are\b|was|on (the|it|th)|has|should)
@@ -80,7 +86,8 @@ _WISH_OR_FACT = r"""
     <calm>(?!\w+ing \w+s of)<subject>(always |never |only )?(go(es)?|means|happens?|lives?|belongs?|stays?
     +|follows?|uses?|gets?|needs?|comes? (first|with|from|last|before)|(starts?|ends?|begins?|ships?) with
     +|carr(y|ies)|takes?|beats?|targets?|wins?|(is|are) (always|never|in(?= )|\S+case|\S+ only
-    +|(only )?(\w+ed|written|kept|done|made|built|run|cut) (in|as|with|by|via|through)|fine\b.* (but|not)))
+    +|(only )?(\w+ed|written|kept|done|made|built|run|cut) (in|on|as|with|by|via|through)
+    +|fine\b.* (but|not)))
 """
 _ORDER_OF_HABIT = r"<habit> (?!is\b|are\b|was\b|ahead|on\b)"
 _DEMAND = r"<subject>(should|shouldn't|can't|cannot|ought|ha(s|ve) (got )?to|needs? to|requires?)"

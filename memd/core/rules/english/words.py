@@ -56,8 +56,10 @@ LISTS = {
     "trouble": r"""
         (?<!that )fail\w* | broken | breaks | crash\w* | hangs? | stuck | missing | wrong | slow | flaky
         (is|are) (red|green) | passing | pass(es)? now | still | again | gone | empty | bugged | buggy | weird
-        off(?!.limits) | happen(ed|ing) | happens(?! (on|in|through|via) \w+s\b) | seems? | working | done
+        off(?!.limits) | happen(ed|ing) | happens(?! (on|in|through|via) \w+s\b) | seems?
+        (?<!keep )working | done
         looks? (like|good|fine|ok) | ready | fixed | merged | pushed""",
+    "consent": "(my|explicit|written) (ok|okay|approval|permission|sign.off|go.ahead|say.so|consent)",
     "calm": r"(?!.*\b<trouble>)",
     "firm": r"""
         always | never | stop | avoid | don't | do not | stick | from now | going forward | in future
@@ -75,7 +77,7 @@ LISTS = {
     "housekeeping": r"""
         commit (messages?|subjects?) | (error|log) messages | \w+ names | naming | docstrings? | changelog
         dependencies | (regression|unit) tests? | feature branch\w*
-        (to|on|from|into|off) (main|master|develop)
+        (to|on|from|into|onto|off) (main|master|develop)
         prod | production | secrets | credentials | type (hints|annotations) | formatter | public \w+
         migrations | lockfile | imports | exceptions | pull requests | prs | errors | functions | methods
         classes | modules | variables | comments | commits | branches | queries | endpoints | tests | code
