@@ -29,4 +29,5 @@ class Unavailable(MemdError):
 
 def from_code(code: str, message: str) -> MemdError:
     """The error that the daemon answered with, as the class it raised."""
-    return next((kind for kind in MemdError.__subclasses__() if kind.code == code), MemdError)(message)
+    kinds = NotFound, Declined, Conflict, TooLarge, Unavailable
+    return next((kind for kind in kinds if kind.code == code), MemdError)(message)

@@ -11,6 +11,8 @@ from memd.core.plan import Compaction
 Trigger = Literal["proactive", "reactive", "manual"]
 Reason = Literal["threshold", "emergency", "reactive", "manual", "idle", "queue", "reduce", "remind", "tags"]
 
+CACHE_READ = 0.1  # The price of a cached token, where an uncached one costs 1.
+
 
 class Pruning(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[prune]` table of the configuration."""
@@ -20,6 +22,11 @@ class Pruning(Struct, frozen=True, forbid_unknown_fields=True):
     keep_results: Annotated[int, Meta(ge=1)] = 5
     drops: bool = False
     tags: bool = False
+
+    @property
+    def write_price(self) -> float:
+        """Of putting a token in the cache: Anthropic's prices for its five-minute and its one-hour cache."""
+        return 1.25 if self.cache_minutes <= 5 else 2.0
 
 
 class Fold(Struct, frozen=True):

@@ -13,7 +13,8 @@ from memd.core.summary import Summary, write_summary
 from memd.core.thresholds import Thresholds
 from memd.core.wishes import Wishes
 
-_MERGED = 5  # The tier of spans that no longer have a line each.
+_NEWER = "This continues the record above. Where the two differ, this one is newer."
+_SPAN_TOKENS = 50  # With less than this for each span, a delta is full.
 _LEAST_DELTA_TOKENS = 600
 
 
@@ -49,13 +50,14 @@ def soft_fold(material: Material, thresholds: Thresholds, wishes: Wishes, cut: i
         return None
     spans = material.conversation.spans(cut)
     based = sum(span.stop <= old.base_cut for span in spans)
-    delta = write_summary(material, spans[based:], budget)
-    if _MERGED in delta.tiers or based > len(old.compaction.spans):
+    if (len(spans) - based) * _SPAN_TOKENS > budget or based > len(old.compaction.spans):
         return None
-    tiers = [*(span.tier for span in old.compaction.spans[:based]), *delta.tiers]
+    story = write_summary(material, spans, budget, told=based)
+    delta = f"{_NEWER}\n{story.text}"
+    tiers = [*(span.tier for span in old.compaction.spans[:based]), *story.tiers[based:]]
     _, _, base = old.base.partition("\n")
-    compaction = assemble(material, spans, Summary(f"{base}\n\n{delta.text}", tiers), "collapse")
-    return replace(old, compaction=compaction, delta=stamp(compaction.id, delta.text), restored=())
+    compaction = assemble(material, spans, Summary(f"{base}\n\n{delta}", tiers), "collapse")
+    return replace(old, compaction=compaction, delta=stamp(compaction.id, delta), restored=())
 
 
 def delta_budget(thresholds: Thresholds, wishes: Wishes) -> int:

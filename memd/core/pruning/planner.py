@@ -9,15 +9,13 @@ from memd.core.errors import Declined
 from memd.core.material import Material
 from memd.core.plan import summary_budget
 from memd.core.pruning import folds
-from memd.core.pruning.decisions import Decision, Fold, Pruning, Reason, Trigger
+from memd.core.pruning.decisions import CACHE_READ, Decision, Fold, Pruning, Reason, Trigger
 from memd.core.pruning.drops import Drops, clear_old_results, reminder, run_queue, shorten
 from memd.core.pruning.shape import Shape
 from memd.core.thresholds import LEAST_SUMMARY_TOKENS, Thresholds
 from memd.core.wishes import Wishes
 
 QUEUE_SHARE = 0.65
-# The price of a cached token, as a share of an ordinary one.
-CACHE_READ, CACHE_WRITE = 0.1, 1.25
 _WORTHWHILE = 0.9  # A fold that nothing forces must shrink the request at least to this share.
 
 
@@ -143,11 +141,8 @@ class Planner:
     def _repays(self, decision: Decision) -> bool:
         """Whether the reads saved until the next fold are worth more than writing the cache again."""
         shape, after = self.shape, self.shape.after(decision)
-        first = next(
-            i for i in range(shape.start, shape.end) if after.entry_tokens(i) != shape.entry_tokens(i)
-        )
         responses = {entry.response for entry in shape.conversation.entries[shape.start :]}
         growth = shape.tokens(shape.start, shape.end) / len(responses)
         calls_left = (self.thresholds.fold - shape.used) / growth
         saved = (shape.used - decision.tokens) * CACHE_READ * calls_left
-        return saved > after.tokens(first, shape.end) * (CACHE_WRITE - CACHE_READ)
+        return saved > (after.size - after.tokens_shared_with(shape)) * (self.policy.write_price - CACHE_READ)

@@ -74,6 +74,15 @@ class Shape:
     def tokens(self, start: int, stop: int) -> int:
         return sum(map(self.entry_tokens, range(start, stop)))
 
+    def tokens_shared_with(self, earlier: "Shape") -> int:
+        """How much of the request's start is as it was, and so can still be read from the cache."""
+        ours, theirs = (shape.fold.texts if shape.fold else [] for shape in (self, earlier))
+        if ours != theirs:
+            return self.overhead + (self.text_tokens(ours[0]) if ours[:1] == theirs[:1] else 0)
+        entries = range(self.start, self.end)
+        changed = next((at for at in entries if self.entry_tokens(at) != earlier.entry_tokens(at)), self.end)
+        return self.size - self.tokens(changed, self.end)
+
     def entry_tokens(self, index: int) -> int:
         kind = self.conversation.entries[index].kind
         stale = kind is Kind.THINKING and index < self.fresh

@@ -1,0 +1,86 @@
+"""Keeping the daemon's copy of one session in step with the caller's history."""
+
+import time
+from typing import Any, Protocol
+
+from memd.client.history import History, Json
+from memd.core.errors import Conflict, NotFound, Unavailable
+from memd.wire import session_route
+
+_HUNG_SECONDS = 1.0
+_REST_SECONDS = 30.0
+
+
+class Transport(Protocol):
+    def request(self, method: str, route: str, body: object = None) -> Any: ...
+
+
+class Link:
+    def __init__(self, transport: Transport, opening: Json, history: History) -> None:
+        self.opening = opening
+        self.usage: tuple[int, Json] | None = None  # For the daemon, with where its response begins.
+        self._transport = transport
+        self._history = history
+        self._opened: Json | None = None
+        self._pushed = 0  # How many leading messages the daemon is known to share.
+        self._held = 0
+        self._rest_until = 0.0
+
+    def rewind(self, length: int) -> None:
+        self._pushed = min(self._pushed, length)
+        if self.usage and length < self.usage[0]:
+            self.usage = None
+
+    def request(self, method: str, action: str = "", body: Json | None = None) -> Any:
+        """One of the session's routes, once the daemon has the history. A hung daemon is left to rest."""
+        started = time.monotonic()
+        if started < self._rest_until:
+            raise Unavailable("memd did not answer a moment ago.")
+        try:
+            return self._in_step(method, action, body)
+        except Unavailable:
+            if time.monotonic() - started >= _HUNG_SECONDS:
+                self._rest_until = time.monotonic() + _REST_SECONDS
+            raise
+
+    def report(self, usage: Json) -> None:
+        """Tell it at once, for `memd status`, and again with the response, to place it exactly."""
+        length = len(self._history.copies)
+        self.usage = length, usage
+        if length and self._pushed == length:
+            self.request("POST", "messages", self._push_of(range(length, length), usage))
+
+    def _in_step(self, method: str, action: str, body: Json | None) -> Any:
+        try:
+            self._catch_up()
+            return self._send(method, action, body)
+        except (NotFound, Conflict):  # The daemon may have forgotten the session, or lost part of it.
+            self._opened = None
+            self._catch_up()
+            return self._send(method, action, body)
+
+    def _catch_up(self) -> None:
+        if self._opened != self.opening:
+            self._held = self._transport.request("POST", "/v1/sessions", self.opening)["cursor"]
+            self._opened, self._pushed = dict(self.opening), min(self._pushed, self._held)
+        length = len(self._history.copies)
+        if self.usage and (responses := self._history.responses(self.usage[0])):
+            # The daemon gives a usage to the last response in its push, so no later one may share that.
+            for batch in self._history.batches(self._pushed, responses[0] + 1 if responses[1:] else length):
+                self._push(batch, self.usage[1] if responses[0] in batch else None)
+            self.usage = None
+        for batch in self._history.batches(self._pushed, length):
+            self._push(batch, None)
+        if 0 < length < self._held:
+            self._push(range(length, length), None)
+
+    def _push(self, batch: range, usage: Json | None) -> None:
+        self._held = self._send("POST", "messages", self._push_of(batch, usage))["cursor"]
+        self._pushed = batch.stop
+
+    def _push_of(self, batch: range, usage: Json | None) -> Json:
+        messages = self._history.copies[batch.start : batch.stop]
+        return {"format": self._history.format, "after": batch.start, "messages": messages, "usage": usage}
+
+    def _send(self, method: str, action: str, body: Json | None) -> Any:
+        return self._transport.request(method, session_route(self.opening["id"], action), body)
