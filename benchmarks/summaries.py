@@ -54,9 +54,13 @@ def measure() -> Iterator[Figure]:
 
 
 def _joined(sessions: list[list[Record]]) -> list[Record]:
-    """All sessions end to end, as one."""
-    records = (record for session in sessions for record in session if record.entries)
-    return [replace(record, id=str(n), parent=None, identity="") for n, record in enumerate(records)]
+    """All sessions end to end, as one. Some share ids, which would join their rounds."""
+    joined: list[Record] = []
+    for n, session in enumerate(sessions):
+        for record in session:
+            entries = [replace(e, response=e.response and f"{n}{e.response}") for e in record.entries]
+            joined += [Record(str(len(joined)), tuple(entries))] if entries else []
+    return joined
 
 
 def _writing(records: Sequence[Record], tokens: int) -> float:

@@ -115,7 +115,7 @@ def voice_of(entries: Sequence[Entry], at: int) -> Voice:
 
 
 def _prose(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
-    delegated = {entry.call for entry in entries if entry.tool is Tool.AGENT}
+    delegated = {entry.call: entry.subject for entry in entries if entry.tool is Tool.AGENT}
     for at, entry in enumerate(entries):
         voice: Voice = "report"
         if entry.origin is Origin.ASSISTANT and entry.kind is not Kind.CALL:
@@ -125,7 +125,8 @@ def _prose(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
         ) or (entry.kind is Kind.RESULT and (entry.agent or entry.failed)):
             continue
         sentences = weigh(_reported(entry.text) if voice == "report" else entry.text, voice)
-        yield _Passage(start + at, f"{_LABELS[voice]}:", key_of("finding", entry.text), sentences)
+        task = f" ({one_line(delegated[entry.call], 70)})" if delegated.get(entry.call) else ""
+        yield _Passage(start + at, f"{_LABELS[voice]}{task}:", key_of("finding", entry.text), sentences)
 
 
 def _reported(text: str) -> str:
@@ -148,7 +149,7 @@ def _actions(entries: Sequence[Entry], start: int) -> list[_Passage]:
         elif entry.kind is Kind.RESULT and (call := calls.ended_by(entry)):
             if call.tool is Tool.SHELL:
                 ended = outcome(call.subject, entry)
-                kind = ended.purpose if ended.checks else ended.command + ended.verdict
+                kind = ended.command.purpose if ended.command.checks else ended.command.shown + ended.verdict
                 last[kind, ended.failed] = _ran(at, ended)
             elif call.tool in (Tool.OTHER, Tool.WEB):
                 asked = one_line(short_paths(f"{call.name} {(call.subject or call.text)[:400]}"), 140)
@@ -160,14 +161,16 @@ def _actions(entries: Sequence[Entry], start: int) -> list[_Passage]:
 
 def _ran(at: int, ended: Outcome) -> _Passage:
     label, text = "Ran", shorten(str(ended), 300)
-    if ended.purpose == "look":
+    if ended.command.purpose == "look":
         worth = 0.0
-    elif ended.purpose == "publish" and ended.verdict and not ended.failed:
+    elif ended.command.purpose == "publish" and ended.verdict and not ended.failed:
         label, text, worth = "Version control:", ended.verdict, 0.6
     elif ended.failed:
-        worth = 0.45 if ended.checks else 0.38
+        worth = 0.45 if ended.command.checks else 0.38
     else:
-        worth = 0.36 if ended.checks or ended.purpose == "publish" else 0.26 * bool(ended.verdict)
+        worth = (
+            0.36 if ended.command.checks or ended.command.purpose == "publish" else 0.26 * bool(ended.verdict)
+        )
     return _Passage(at, label, ended.key, (Sentence(text, worth),))
 
 

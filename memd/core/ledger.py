@@ -42,6 +42,7 @@ class Ledger:
         self.latest: dict[str, Run] = {}  # The last run for each purpose, oldest first.
         self.failing: dict[str, Run] = {}  # Commands that failed and have not been seen to work since.
         self.todos: dict[str, Todo] = {}
+        self.todos_at = -1  # The index at which they last changed.
         self.agents: dict[str, str] = {}  # The task of each subagent or background job still running.
         self.skills: dict[str, str] = {}  # Name to body, oldest first.
         self.plan = ""
@@ -97,14 +98,14 @@ class Ledger:
         if call.tool is not Tool.TODO:
             self._reply = ""
         self.files.add_call(call, index)
-        self._add_todos(call.todos)
+        self._add_todos(call.todos, index)
         if call.tool is Tool.READ:
             for path in call.paths:
                 self.read.pop(path, None)
                 self.read[path] = index
 
     def _add_result(self, result: Entry, index: int, span: int) -> None:
-        self._add_todos(result.todos)
+        self._add_todos(result.todos, index)
         if result.agent:
             started = self._calls.behind(result)
             self.agents[result.agent] = started.subject if started else ""
@@ -117,24 +118,26 @@ class Ledger:
             self._add_run(outcome(call.subject, result), index, span)
 
     def _add_run(self, ended: Outcome, index: int, span: int) -> None:
-        if ended.purpose == "look":
+        command = ended.command
+        if command.purpose == "look":
             return
-        before = self.runs.pop(ended.command, None)
-        run = self.runs[ended.command] = Run(
+        before = self.runs.pop(command.shown, None)
+        run = self.runs[command.shown] = Run(
             ended, index, span, self.edits, before.times + 1 if before else 1
         )
-        self.latest.pop(ended.purpose, None)
-        self.latest[ended.purpose] = run
+        self.latest.pop(command.purpose, None)
+        self.latest[command.purpose] = run
         self.failing = {
-            command: old for command, old in self.failing.items() if not ended.supersedes(old.outcome)
+            shown: old for shown, old in self.failing.items() if not command.repeats(old.outcome.command)
         }
         if ended.failed:
-            self.failing[ended.command] = run
+            self.failing[command.shown] = run
         for kept, most in (self.failing, _MOST_FAILURES), (self.runs, _MOST_COMMANDS):
             if len(kept) > most:
                 del kept[next(iter(kept))]
 
-    def _add_todos(self, todos: tuple[Todo, ...]) -> None:
+    def _add_todos(self, todos: tuple[Todo, ...], index: int) -> None:
+        self.todos_at = index if todos else self.todos_at
         if todos and not todos[0].id:
             self.todos = {todo.title: todo for todo in todos}
             return

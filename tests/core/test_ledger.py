@@ -43,6 +43,7 @@ def test_looking_around_is_no_run_and_no_failure():
     [
         ("cd /app && pytest tests/a.py 2>&1", True),
         ("make test", True),
+        ("echo 'a; b' && ruff check && CI=1 pytest -x tests/ | grep -v ok", True),
         ("pytest tests/b.py", False),
         ("pytest tests/a.py -k one", False),
         ("ruff check", False),

@@ -173,9 +173,10 @@ def test_running_subagents_and_open_todos_survive():
         script.add(Origin.TOOL, Kind.RESULT, "created", todos=(Todo(title, "pending", id),))
     script.tool(Tool.TODO, todos=[Todo("", "completed", "1")])
     script.tool(Tool.TODO, todos=[Todo("", "in_progress", "2")])
+    assert "In progress (#2): Write the report" in summarise(script)
     state = part(summarise(chatter(script, 80), 600), "Where the work stands")
     assert "b93c (Audit service b93c)" in state
-    assert "In progress (#2): Write the report" in state
+    assert "Left open 80 messages ago, perhaps done since (#2): Write the report" in state
     assert "a71f" not in state
     assert "(#1)" not in state
 

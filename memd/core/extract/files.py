@@ -118,7 +118,7 @@ class Files:
 
 
 def _words(text: str) -> list[bytes]:
-    return text[:_MOST_CHARS].replace("\\n", " ").encode().translate(_WORDS_ONLY).split()
+    return text[:_MOST_CHARS].replace("\\n", " ").replace("\\t", " ").encode().translate(_WORDS_ONLY).split()
 
 
 def _per_file(call: Entry) -> list[tuple[str, str]]:

@@ -10,9 +10,10 @@ from memd.core.extract.lines import both_ends, inert, one_line, short_paths
 Voice = Literal["closing", "passing", "thinking", "report"]
 
 # A closing message is written for the person; a passing one precedes a call; thinking is often wrong.
-_BASE: dict[Voice, float] = {"closing": 0.42, "passing": 0.3, "report": 0.2, "thinking": 0.0}
+_BASE: dict[Voice, float] = {"closing": 0.42, "passing": 0.3, "report": 0.24, "thinking": 0.0}
 _MOST_BYTES = 16_000
 _SENTENCE_BYTES = 420
+_MOST_ITEMS = 5
 _SHORT_CODE = 200
 _CODE = "[code]"
 
@@ -39,7 +40,7 @@ _INTENT = re.compile(
     r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|and|also|finally|actually|wait)[,.!:]? ){0,3}"
     r"(?:let me|let's|i'll|i will|i(?:'m| am) (?:going to|now \w+ing|\w+ing)|(?:i|we) (?:also |still )?"
     r"(?:need to|should|want to)|time to|next[,: ]|now (?:update|add|fix|run|check|the|for)\b"
-    r"|(?:check|look|read|runn|search|updat|add|verify)ing\b)"
+    r"|(?:check|look|read|runn|search|updat|add|verify|wait|investigat)ing\b)"
     r"|(?:好的?[，。]?)?(?:让我|我来|我先|我将|我会|现在|接下来|下一步)"
 )
 _FILLER = re.compile(
@@ -66,15 +67,17 @@ def weigh(text: str, voice: Voice) -> tuple[Sentence, ...]:
     """Every sentence of a message, safe for a line, with its worth from 0 to 1."""
     weighed: list[Sentence] = []
     substantial = 0
-    for part, heading in _parts(both_ends(text, _MOST_BYTES)):
+    parts = list(_parts(both_ends(text, _MOST_BYTES)))
+    for part, heading in parts:
         lower = part.lower().replace("’", "'")
-        intent = bool(_INTENT.match(lower))
+        announces_call = heading and voice == "passing" and len(weighed) == len(parts) - 1
+        intent = announces_call or bool(_INTENT.match(lower))
         worth = _worth(part, lower, voice, intent, place=substantial)
         # A reply that opens with a bare "No." needs it in front of its reasons.
         heading |= voice == "closing" and not weighed and worth > 0 and len(part.encode()) < 30
         substantial += worth > 0 and not heading
         weighed.append(Sentence(one_line(short_paths(part), _SENTENCE_BYTES), worth, intent, heading))
-    return _carry(weighed)
+    return _level(_carry(weighed))
 
 
 def excerpt(sentences: tuple[Sentence, ...], chosen: list[int]) -> str:
@@ -104,18 +107,25 @@ def _worth(text: str, lower: str, voice: Voice, intent: bool, place: int) -> flo
     if voice == "thinking" and (not cause or lower.endswith("?")):
         return 0.0
     reason = bool(_REASON.search(lower))
-    if text == _CODE or _FILLER.match(lower) or (intent and voice != "closing" and not (cause or reason)):
+    if (
+        text == _CODE
+        or text.endswith((");", "{", "}"))
+        or _FILLER.match(lower)
+        or (intent and voice != "closing" and not (cause or reason))
+    ):
         return 0.0
     worth = _BASE[voice] + 0.36 * cause + 0.17 * reason + 0.12 * bool(_STATUS.search(lower)) - 0.2 * intent
     worth += 0.06 if _SPECIFIC.search(text) else -0.06
     worth -= 0.12 * (text.startswith("|") or (text[0] == text[-1] == "`"))
-    if voice == "closing":
+    if voice == "report":
+        worth += 0.16 * (place < 3)
+    elif voice == "closing":
         lead = (0.28, 0.14)[place] if place < 2 else -0.002 * min(place, 40)
         worth += lead + 0.12 * text.endswith(("?", "？")) + 0.07 * bool(_NUMBERED.match(text))
     return min(worth * min((len(text.encode()) + 15) / 55, 1.0), 1.0)
 
 
-def _carry(sentences: list[Sentence]) -> tuple[Sentence, ...]:
+def _carry(sentences: list[Sentence]) -> list[Sentence]:
     """An announcement of a cause is worth nothing alone, and makes what follows it worth more."""
     for at, sentence in enumerate(sentences[:-1]):
         announces = len(sentence.text) < 45 and _CAUSE.search(sentence.text.lower())
@@ -127,6 +137,15 @@ def _carry(sentences: list[Sentence]) -> tuple[Sentence, ...]:
             elif not following.intent and not sentence.intent:
                 sentences[at + 1] = following._replace(worth=min(worth, 1.0))
                 sentences[at] = sentence._replace(worth=0.0, heading=True)
+    return sentences
+
+
+def _level(sentences: list[Sentence]) -> tuple[Sentence, ...]:
+    """One item of a numbered list misleads without the others, so they come close behind it."""
+    items = [at for at, sentence in enumerate(sentences) if _NUMBERED.match(sentence.text) and sentence.worth]
+    best = max((sentences[at].worth for at in items), default=0.0)
+    for at in items[:_MOST_ITEMS]:
+        sentences[at] = sentences[at]._replace(worth=max(sentences[at].worth, 0.92 * best))
     return tuple(sentences)
 
 

@@ -16,9 +16,10 @@ _ASSENT = re.compile(
     r"^\W{0,3}(?:y(?:es|eah|ep|up|a)?|ok(?:ay)?|sure|no(?:pe)?|sounds|lgtm|agreed?|both|all|option|[a-d1-9])\b"
     r"|\b(?:go ahead|go for it|proceed|continue|keep going|carry on|please do"
     r"|(?:do|fix|implement|apply|try) (?:it|that|this|them|those|both|all|the plan|#?\d))\b"
-    r"|^(?:好|可以|行|是|对|嗯|同意|第)|继续|就这[么样]",
+    r"|^(?:好|可以|行|是|对|嗯|同意|第)|方案|继续|就这[么样]",
     re.IGNORECASE,
 )
+_OFFER = re.compile(r"recommend|suggest|if you|I can|I'd|let me know|建议|如果|要不要", re.IGNORECASE)
 _NUMBER = re.compile(r"\b(?:\d{1,2}|[A-D])\b")
 _LABEL = re.compile(r"Person \(replying to the agent's “.*?”\): ")
 _MAYBE_A_RULE = (0.3, 0.5)
@@ -99,15 +100,14 @@ def _proposal(message: str, reply: str) -> str:
     said = [sentence.text for sentence in weigh(message, "closing")]
     questions = [at for at, text in enumerate(said) if text.endswith(("?", "？"))]
     asked = bool(questions) and questions[-1] >= len(said) - 6
-    if not asked and len(reply.split()) > 4:
-        return ""
     last = questions[-1] if asked else len(said) - 1
     ending = said[last:] if len("".join(said[last:])) >= (40 if asked else 70) else said[max(last - 1, 0) :]
     named = []
     for number in _NUMBER.findall(reply)[:3]:
         starts = (f"{number}. ", f"{number}) ", f"Option {number}", f"| {number} ")
         named += [shorten(text, 140) for text in said if text.startswith(starts) and text not in ending][-1:]
-    return " … ".join([*named, " ".join(ending)])
+    proposes = asked or len(reply.split()) < 3 or _OFFER.search(" ".join(ending))
+    return " … ".join([*named, " ".join(ending)] if proposes else named)
 
 
 def _spoken(parts: list[Passage], limits: _Limits) -> str:

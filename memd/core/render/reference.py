@@ -89,15 +89,15 @@ def command_offers(material: Material, focus: Focus, shown: set[float]) -> Itera
     runs = [
         run
         for run in reversed(material.conversation.ledger.runs.values())
-        if run.outcome.checks or (run.times > 1 and run.outcome.purpose == "other")
+        if run.outcome.command.checks or (run.times > 1 and run.outcome.command.purpose == "other")
     ]
     kinds: set[tuple[str, ...]] = set()
     for run in sorted(runs, key=lambda run: -min(run.times, 3)):
         ended = run.outcome
-        kind = tuple(ended.command.split()[:3])
-        if ended.typed and not ended.failed and kind not in kinds and run.at not in shown:
-            worth = 0.9 - 0.08 * len(kinds) + focus(ended.typed)
-            yield offer(worth, COMMANDS, Line(len(kinds), f"- `{ended.typed}`", ended.key))
+        kind = tuple(ended.command.shown.split()[:3])
+        if ended.command.typed and not ended.failed and kind not in kinds and run.at not in shown:
+            worth = 0.9 - 0.08 * len(kinds) + focus(ended.command.typed)
+            yield offer(worth, COMMANDS, Line(len(kinds), f"- `{ended.command.typed}`", ended.key))
             kinds.add(kind)
         if len(kinds) == _MOST_COMMANDS:
             return

@@ -22,6 +22,7 @@ _MOST_FAILURES = 4
 _MOST_STEPS = 4
 _TERSE = 90  # A request this short leans on the message before it.
 _FRESH_SPANS = 3
+_STALE_MESSAGES = 3  # Agents forget to tick off their lists.
 
 
 class State:
@@ -102,15 +103,17 @@ class State:
         failing = [
             run
             for run in ledger.failing.values()
-            if run.outcome.checks or (run.at > self._asked and now - run.span < _FRESH_SPANS)
+            if run.outcome.command.checks or (run.at > self._asked and now - run.span < _FRESH_SPANS)
         ]
         told: dict[Run, tuple[float, str]] = {}
         for age, run in enumerate(reversed(failing[-_MOST_FAILURES:])):
-            told[run] = 2.45 - 0.6 * age, "Failing when last run"
-        checks = [run for run in ledger.latest.values() if run.outcome.checks]
-        for run in (*checks[-1:], *(run for run in checks if run.outcome.purpose == "test")):
+            overtaken = not ledger.latest[run.outcome.command.purpose].outcome.failed
+            label = "Failed, and not run again since" if overtaken else "Failing when last run"
+            told[run] = 2.45 - 0.6 * (age + overtaken), label
+        checks = [run for run in ledger.latest.values() if run.outcome.command.checks]
+        for run in (*checks[-1:], *(run for run in checks if run.outcome.command.purpose == "test")):
             if not run.outcome.failed or run in told:
-                told[run] = 2.5, told[run][1] if run in told else f"Last {run.outcome.purpose} run"
+                told[run] = 2.5, told[run][1] if run in told else f"Last {run.outcome.command.purpose} run"
         if (
             (published := ledger.latest.get("publish"))
             and published.outcome.verdict
@@ -120,16 +123,20 @@ class State:
         for run in sorted(told, key=lambda run: run.at):
             (worth, label), edits = told[run], ledger.edits - run.edits
             since = f", {edits} edit{'s' * (edits > 1)} ago" if edits else ""
-            text = f"{label} [{span_ref(run.span)}]{since}: {run.outcome}"
+            result = run.outcome.verdict if run is published and not run.outcome.failed else run.outcome
+            text = f"{label} [{span_ref(run.span)}]{since}: {result}"
             self.shown.add(run.at)
             yield from self._item(run.outcome.key, (worth, shorten(text, 190)), (worth * 0.7, text))
 
     def _open(self) -> Iterator[Offer]:
         todos = [todo for todo in self._ledger.todos.values() if todo.status in ("pending", "in_progress")]
+        since = len(self._ledger.quotes_in(self._ledger.todos_at, len(self._entries)))
         for rank, todo in enumerate(todos[:_MOST_OPEN]):
             label, worth = (
                 ("In progress", 2.4) if todo.status == "in_progress" else ("To do", 2.2 - rank / 40)
             )
+            if since >= _STALE_MESSAGES:
+                label, worth = f"Left open {since} messages ago, perhaps done since", worth - 0.3
             number = f" (#{one_line(todo.id, 40)})" if todo.id else ""
             yield from self._item(
                 f"todo:{todo.title}", (worth, f"{label}{number}: {one_line(todo.title, 240)}")
