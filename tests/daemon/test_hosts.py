@@ -39,7 +39,7 @@ class Session(ClaudeCode):
             return {
                 "handle": f"token-{written['uuid']}" if opaque else written["uuid"],
                 "role": written["type"],
-                "has_text": blocks[0]["type"] == "text",
+                "size": 0 if blocks[0]["type"] == "thinking" else len(str(content)),
                 "calls": [block["id"] for block in blocks if block["type"] == "tool_use"],
                 "results": [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"],
             }
@@ -86,16 +86,24 @@ def test_a_result_that_is_written_late_keeps_its_call(session):
     assert session.compact()["keep"] == [len(session.rows) - 2, len(session.rows) - 1]
 
 
-def test_a_transcript_that_lags_by_a_moment_is_waited_for(session):
+def test_a_rule_that_is_written_a_moment_late_is_not_lost(session):
     session.daemon.follow(session.path)
     session.person("Never ship on a Friday.")
+    rule = len(session.rows) - 1
     session.work(20)
     late = threading.Timer(0.05, session.write)
     late.start()
     answer = session.compact()
     late.join()
-    kept_whole = any(session.held()[at]["has_text"] for at in answer["keep"])
-    assert "Never ship on a Friday." in answer["summary"] or kept_whole
+    assert "Never ship on a Friday." in answer["summary"] or rule in answer["keep"]
+
+
+def test_a_round_that_is_written_after_the_compaction_is_not_lost(session):
+    session.shell("cat harbour", "The harbour code is 4217.")
+    assert session.compact()["keep"][-2:] == [len(session.rows) - 2, len(session.rows) - 1]
+    session.work(1)
+    session.write()
+    assert "4217" in session.daemon.search("harbour code", session=session.name)[0]["snippet"]
 
 
 def test_handles_that_mean_nothing_give_the_same_tail_by_tool_ids(session):
@@ -104,7 +112,7 @@ def test_handles_that_mean_nothing_give_the_same_tail_by_tool_ids(session):
 
 def test_a_conversation_that_is_not_the_transcripts_is_declined_and_counted(session):
     with pytest.raises(Declined, match="does not match"):
-        session.compact([{"role": "user", "handle": "elsewhere", "has_text": True}])
+        session.compact([{"role": "user", "handle": "elsewhere", "size": 9}])
     tally = session.daemon.get(session.name)["compactions"]
     assert (tally["served"], tally["declined"]) == (0, 1)
 

@@ -245,6 +245,22 @@ def test_a_skill_and_a_message_typed_mid_turn_outlast_a_compaction(sandbox, agen
     assert "The blue crates come first, by the way." in agent.after_compactions[0].text
 
 
+@both_routes
+def test_a_window_that_fills_at_once_is_served_however_far_the_transcript_lags(sandbox, agent):
+    sandbox.serve()
+    agent.call(bash("true"), full=True)
+    for _ in range(2):
+        agent.call(bash("true"))
+        agent.call(bash("true"))
+        agent.call(bash("true"), full=True)
+    claude = ClaudeCode(sandbox)
+    assert claude.say(RULE)["result"] == "Done."
+    assert agent.summarising == [], told(claude)
+    assert len(claude.compactions) == len(agent.after_compactions) == 3
+    for request in agent.after_compactions:
+        assert_sound(request)
+
+
 def test_a_prompt_that_is_too_long_is_answered_with_a_compaction(sandbox, agent):
     error = {
         "type": "invalid_request_error",
@@ -289,12 +305,10 @@ def test_a_new_session_gets_project_memory_and_a_prompt_its_hints(sandbox, agent
     assert "4217" in agent.turns[-1].text
 
 
-def test_where_the_mod_gets_no_compaction_memory_is_added_afterwards(sandbox, agent):
-    hooks = sandbox.places.data / "claude-code" / "memd" / "hooks" / "hooks.json"
-    hooks.write_text(json.dumps({"hooks": json.loads(hooks.read_text())["hooks"]}))
+def test_under_managed_settings_memory_is_added_after_claude_codes_own_summary(sandbox, agent):
     sandbox.serve()
     agent.work(9, full=True)
-    ClaudeCode(sandbox).say(RULE)
+    ClaudeCode(sandbox, "--managed-settings", '{"permissions": {"deny": ["WebFetch"]}}').say(RULE)
     assert NATIVE_SUMMARY in agent.turns[-1].text
     assert RULE in agent.turns[-1].text
     assert_paired(agent.turns[-1])

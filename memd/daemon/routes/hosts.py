@@ -3,21 +3,26 @@
 import time
 from typing import Annotated, Any, Literal
 
+import anyio
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from memd.core.entries import Kind
-from memd.core.errors import Declined
+from memd.core.errors import Declined, NotFound
 from memd.core.plan import Compaction
 from memd.daemon.api import Call, Route
 from memd.daemon.compacting import CompactRequest, compact, notice
 from memd.daemon.engine import Engine
-from memd.daemon.following import catch_up, wait_until
+from memd.daemon.following import catch_up, go_to_leaf, wait_until
 from memd.daemon.routes.hooks import follow
 from memd.daemon.routes.sessions import Tokens
 from memd.daemon.session import Session
-from memd.hosts.claude_code.rows import Row, locate, tail_of
+from memd.hosts.claude_code.rows import Row, is_current_enough, tail_of, unwritten
+from memd.hosts.source import NotYet
 
 _CARRY_ON = "Carry on with the work from where it stands, without asking the user to repeat anything."
+_CHARACTERS_IN_A_TOKEN = 4
+_FIRST_WRITE_SECONDS = 0.5
 _BRIEF = "## Your task, as it was given"
 
 
@@ -30,6 +35,7 @@ class Held(Struct, frozen=True):
     direct: bool = True  # The mod cannot stand in for the summariser, so Claude Code will restore nothing.
     focus: Annotated[str, Meta(max_length=10_000)] | None = None
     window: Tokens | None = None
+    tokens: int = 0  # The context at the last response, which may not be written yet.
 
 
 class Thread(Struct, frozen=True):
@@ -42,22 +48,26 @@ class Thread(Struct, frozen=True):
 
 async def compact_claude_code(call: Call) -> object:
     started, held, engine = time.perf_counter(), await call.body(Held), call.engine
-    id = follow(engine, held.transcript)
+    id = await _follow_once_written(engine, held.transcript)
     if held.trigger == "precompute":
         return _spare_the_summariser(engine, id)
     async with engine.sessions.hold(id) as session:
         session.update(window=held.window or session.state.window)
-        leaf = await _last_written(engine, session, held.rows)
+        await _follow_rows(engine, session, held.rows)
 
     def fit(session: Session, compaction: Compaction) -> dict[str, Any]:
+        missing = (
+            sum(row.size for row in unwritten(held.rows, session.conversation)) // _CHARACTERS_IN_A_TOKEN
+        )
+        before, after = max(compaction.tokens_before, held.tokens), compaction.tokens_after + missing
+        whole = replace(compaction, tokens_before=before, tokens_after=after)
         return {
             "keep": tail_of(held.rows, session.conversation, compaction.covered),
             "brief": _brief(session, compaction.summary),
-            "notice": notice(compaction, (time.perf_counter() - started) * 1000),
+            "notice": notice(whole, (time.perf_counter() - started) * 1000),
         }
 
     request = CompactRequest(
-        leaf=leaf,
         focus=held.focus or None,
         trigger="proactive" if held.trigger == "auto" else "manual",
         restore=("plan", "skills", "files") if held.direct else (),
@@ -106,16 +116,26 @@ def _spare_the_summariser(engine: Engine, id: str) -> object:
     return {"skip": "memd has the compaction ready."}
 
 
-async def _last_written(engine: Engine, session: Session, rows: list[Row]) -> str | None:
-    """The transcript lags, so wait a moment for the last row. What is missing even then stays in the tail."""
+async def _follow_once_written(engine: Engine, transcript: str) -> str:
+    """A session can fill its window with its first step, before its transcript exists."""
+    with anyio.move_on_after(_FIRST_WRITE_SECONDS):
+        while transcript:
+            try:
+                return follow(engine, transcript)
+            except (NotFound, NotYet):
+                await anyio.sleep(0.02)
+    return follow(engine, transcript)
+
+
+async def _follow_rows(engine: Engine, session: Session, rows: list[Row]) -> None:
+    """Wait a moment for a transcript that lags, and take back what a rewind has left in it."""
     await catch_up(engine.sessions, session)
     if engine.sessions.paused(session.state):
-        return None
-    await wait_until(engine.sessions, session, lambda: locate(rows[-1:], session.conversation) != [None])
-    places = locate(rows, session.conversation)
-    written = [row for row, place in zip(rows, places, strict=True) if place is not None]
-    handle = written[-1].handle if written else ""
-    return handle if session.conversation.branch.knows(handle) else None
+        return
+    await wait_until(engine.sessions, session, lambda: is_current_enough(rows, session.conversation))
+    written = rows[: len(rows) - len(unwritten(rows, session.conversation))]
+    if written and session.conversation.branch.knows(written[-1].handle):
+        await go_to_leaf(engine.sessions, session, written[-1].handle)
 
 
 def _brief(session: Session, summary: str) -> list[str]:

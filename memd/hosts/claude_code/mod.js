@@ -85,16 +85,18 @@ async function throughEngine($, e, next, answer, tail) {
 }
 
 async function describe($, e, direct) {
+  const { window, tokens } = e.agentId ? {} : (await $.session.usage()).context;
   return {
     transcript: await transcript($, e.agentId),
     trigger: e.trigger,
     focus: e.instructions,
     direct,
-    window: e.agentId ? undefined : (await $.session.usage()).context.window,
+    window,
+    tokens,
     rows: e.messages.map((message) => ({
       handle: message.handle,
       role: message.role,
-      has_text: Boolean(message.text),
+      size: sizeOf(message),
       calls: message.toolUses.map((call) => call.tool_use_id),
       results: (message.toolResults ?? []).map((result) => result.tool_use_id),
     })),
@@ -169,6 +171,11 @@ async function tellOnce($, text) {
   const key = `${await $.session.id()} ${text}`;
   if (!told.has(key)) $.ui.log(text);
   told.add(key);
+}
+
+function sizeOf({ text, toolUses, toolResults = [] }) {
+  const parts = [text, ...toolUses.map((call) => JSON.stringify(call.input)), ...toolResults.map((r) => r.text)];
+  return parts.reduce((size, part) => size + part.length, 0);
 }
 
 function userMessage(text) {

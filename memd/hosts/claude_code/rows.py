@@ -1,6 +1,7 @@
 """The conversation as Claude Code holds it when it compacts, and which of its rows make memd's tail."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -8,17 +9,19 @@ from memd.core.conversation import Conversation
 from memd.core.entries import Kind
 from memd.core.errors import Declined
 
+_UNWRITTEN_CHARACTERS = 64_000
+
 
 class Row(Struct, frozen=True):
     role: str
     handle: str = ""  # So far the row's id in the transcript, but documented as opaque.
-    has_text: bool = False
+    size: int = 0  # Characters of text, arguments and results.
     calls: tuple[str, ...] = ()
     results: tuple[str, ...] = ()
 
     @property
     def is_thinking(self) -> bool:
-        return self.role == "assistant" and not self.has_text and not self.calls
+        return self.role == "assistant" and not self.size and not self.calls
 
 
 def locate(rows: Sequence[Row], conversation: Conversation) -> list[int | None]:
@@ -31,6 +34,21 @@ def locate(rows: Sequence[Row], conversation: Conversation) -> list[int | None]:
         return by_tool_id.get(keys[0]) if by_handle is None and keys else by_handle
 
     return [place(row) for row in rows]
+
+
+def unwritten(rows: Sequence[Row], conversation: Conversation) -> Sequence[Row]:
+    """The rows after the last one that the transcript shows."""
+    places = locate(rows, conversation)
+    return rows[max((index + 1 for index, at in enumerate(places) if at is not None), default=0) :]
+
+
+def is_current_enough(rows: Sequence[Row], conversation: Conversation) -> bool:
+    """Claude Code writes every 100 ms or so. A last round that the tail would hold anyway can be missing."""
+    missing, rounds = unwritten(rows, conversation), conversation.rounds
+    has_work = any(entry.kind is Kind.RESULT for entry in conversation.entries[rounds.floor :])
+    is_one_round = ("user", "assistant") not in pairwise(row.role for row in missing)
+    is_small = sum(row.size for row in missing) < _UNWRITTEN_CHARACTERS
+    return not missing or (has_work and is_one_round and is_small)
 
 
 def tail_of(rows: Sequence[Row], conversation: Conversation, covered: int) -> list[int]:
