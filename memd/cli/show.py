@@ -86,7 +86,7 @@ def _span(span: Report) -> str:
 
 def _overview(report: Report, every: bool) -> Iterator["RenderableType"]:
     session, width = report["session"], min(console().width, 120)
-    yield printable(f"{session['id']} ({session['host']}) {session['project']}")
+    yield printable(f"{session['id']} ({session['host']})\n{session['project']}")
     used = f"{thousands(session['context_tokens'])} of {thousands(session['window'])} tokens"
     yield f"\nContext: {used}, {session['percent_left']}% left before compaction"
     yield from _bar(report, width)
@@ -100,20 +100,18 @@ def _overview(report: Report, every: bool) -> Iterator["RenderableType"]:
 
 
 def _bar(report: Report, width: int) -> Iterator["RenderableType"]:
+    from rich.columns import Columns
     from rich.text import Text
 
     def column(tokens: int) -> int:
         return min(width, round(tokens * width / max(report["session"]["window"], sum(context.values()))))
 
-    context, bar, legend = report["context"], Text(), Text()
+    context, bar, legend = report["context"], Text(), []
     for (kind, tokens), total in zip(context.items(), accumulate(context.values()), strict=True):
         letter, colour = _MARKS[kind]
         bar.append(letter * (column(total) - len(bar)), f"{colour} reverse")
         if tokens:
-            legend.append(letter, f"{colour} reverse").append(
-                f" {kind} {thousands(tokens)}".replace(" ", "\xa0")
-            )
-            legend.append("  ")
+            legend.append(Text.assemble((letter, f"{colour} reverse"), f" {kind} {thousands(tokens)}"))
     yield bar.append("." * (width - len(bar)), "dim")
     for name, tokens in report["thresholds"].items():
         label = f"{name} {thousands(tokens)}"
@@ -122,7 +120,7 @@ def _bar(report: Report, width: int) -> Iterator["RenderableType"]:
             if column(tokens) > len(label)
             else f"{'^':>{column(tokens)}} {label}"
         )
-    yield legend
+    yield Columns(legend, padding=(0, 2))
 
 
 def _spans(spans: list[Report]) -> "RenderableType":

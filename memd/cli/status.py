@@ -53,7 +53,7 @@ def status(
                     live.update(printable(str(error)), refresh=True)
         return
     while True:
-        say_json(fetch()) if as_json else console().print(picture())
+        say_json(fetch()) if as_json else console().print(picture(), soft_wrap=bool(session))
         if not watch:
             return
         print(flush=True)
@@ -77,7 +77,7 @@ def _overview(report: Report, every: bool) -> "RenderableType":
         pad_edge=False,
     )
     for session in sessions:
-        project = printable(PurePath(session["project"]).name) or "-"
+        project = printable(PurePath(session["repository"]).name) or "-"
         figures = _context(session), _memory(session), str(session["spans_staged"])
         table.add_row(names[session["id"]], session["host"], project, *figures, _state(session))
     notes = [f"{names[session['id']]}: {note}" for session in sessions for note in _notes(session)]
@@ -87,11 +87,9 @@ def _overview(report: Report, every: bool) -> "RenderableType":
     return Group(*map(printable, _daemon(report)), "", body, *map(printable, ["", *notes] if notes else []))
 
 
-def _one(session: Report) -> "RenderableType":
-    from rich.table import Column, Table
-
+def _one(session: Report) -> str:
     left = f"{session['percent_left']}% left before compaction at {thousands(session['threshold'])}"
-    updates = f"{session['memory_updates']} updates, the last {_memory(session)}"
+    updates = f"update {session['memory_updates']}, written {_memory(session)}"
     rows = {
         "Session": f"{session['id']} ({session['host']}), {_state(session)}",
         "Project": session["project"] or "-",
@@ -101,11 +99,8 @@ def _one(session: Report) -> "RenderableType":
         "Spans": f"{session['spans_staged']} staged",
         "Notes": "\n".join(_notes(session)),
     }
-    table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
-    for name, value in rows.items():
-        if value:
-            table.add_row(name, printable(value))
-    return table
+    lines = (f"{name:9}{value}".replace("\n", "\n" + " " * 9) for name, value in rows.items() if value)
+    return printable("\n".join(lines))
 
 
 def _daemon(report: Report) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """HTTP on the socket: bodies in msgpack or JSON, and every failure as one sentence."""
 
 import json
-import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -22,7 +21,6 @@ from memd.daemon.faults import describe
 from memd.daemon.following import catch_up
 from memd.daemon.session import Session
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PathText = Annotated[str, msgspec.Meta(max_length=4_096, pattern=r"^[^\x00]*$")]
@@ -98,7 +96,7 @@ def application(engine: Engine, routes: Iterable[Route]) -> Starlette:
             except MemdError as error:
                 return _refusal(request, _STATUS.get(error.code, 400), error.code, str(error))
             except Exception as error:
-                log.error("%s failed: %s", handler.__name__, describe(error))
+                engine.report(error, f"The route {handler.__name__}")
                 return _refusal(request, 503, Unavailable.code, f"memd failed: {describe(error)}.")
 
         return respond

@@ -76,10 +76,10 @@ async def _make(engine: Engine, session: Session, request: CompactRequest) -> Co
         request = _cut_after(session, request, request.keep_after)
     wishes = engine.config.compact.fill(request, session.thresholds)
     with nullcontext() if request.preview else breaker.attempt(session, request.trigger):
-        return await strategies.compact(session.material, session.thresholds, wishes, _asker(engine, session))
+        return await strategies.compact(session.material, session.thresholds, wishes, asker(engine, session))
 
 
-def _asker(engine: Engine, session: Session) -> strategies.Ask | None:
+def asker(engine: Engine, session: Session) -> strategies.Ask | None:
     async def ask(request: Request) -> Reply:
         async with engine.sessions.lent(session):
             return await engine.caller.ask(request)

@@ -1,12 +1,15 @@
 """The daemon's parts, joined. Routes and scheduled jobs reach everything through this."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from os.path import expanduser, realpath
 from pathlib import Path
 
 import anyio
 
 from memd.config import Config
+from memd.daemon.faults import survive
 from memd.daemon.model.caller import Caller
 from memd.daemon.model.jobs import Jobs
 from memd.daemon.model.lending import Lending
@@ -41,6 +44,7 @@ class Engine:
         self.work = Work(self.sessions, config)
         roots = default_roots() if config.watch.roots is None else config.watch.roots
         self.watcher = Watcher(map(canonical, roots), self.sessions, self.work)
+        self._faults_in, self._faults = anyio.create_memory_object_stream[tuple[Exception, str]](math.inf)
         self._join_model()
         self._join_recall()
 
@@ -69,12 +73,21 @@ class Engine:
             tasks.start_soon(self.watcher.run)
             tasks.start_soon(self.queue.run)
             tasks.start_soon(self.vectors.load)
+            with self._faults_in, self._faults:
+                async for error, what in self._faults:
+                    survive(error, what)
+
+    def report(self, error: Exception, what: str) -> None:
+        """Hand in a failure from a task that is not the engine's own."""
+        with suppress(anyio.ClosedResourceError):
+            self._faults_in.send_nowait((error, what))
 
     def chores(self) -> list[tuple[float, Callable[[], object]]]:
         """What is done every so many seconds. A chore may be a coroutine function."""
         return [
             (2, self.watcher.check_folders),
             (2, self.work.look_for_edits),
+            (5, self.work.retry_failed),
             (5, self.indexer.catch_up),
             (30, self.queue.retry_stalled),
             (30, self.sessions.release_idle),

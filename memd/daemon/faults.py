@@ -1,8 +1,20 @@
-"""Putting an unexpected failure into words that hold nothing of any conversation."""
+"""Carrying on after an unexpected failure, and putting it into words that hold nothing of any conversation."""
 
+import logging
 import sqlite3
 from pathlib import Path
 from traceback import extract_tb
+
+from memd.store.database import is_damage
+
+log = logging.getLogger(__name__)
+
+
+def survive(error: Exception, what: str) -> None:
+    """Log that `what` failed. Only a damaged database is raised again, since nothing can go on with it."""
+    if is_damage(error):
+        raise error
+    log.error("%s failed: %s", what, describe(error))
 
 
 def describe(error: BaseException) -> str:

@@ -12,6 +12,7 @@ from memd.daemon.session import Session
 from memd.daemon.sessions import Sessions
 from memd.hosts import open_source
 from memd.hosts.source import NotYet
+from memd.store.files import signature
 
 _LAG_SECONDS = 0.5
 _POLL_SECONDS = 0.02
@@ -44,6 +45,7 @@ def read_some(sessions: Sessions, session: Session) -> bool:
             window=state.window or source.header.window,
             broken_lines=batch.broken + (0 if batch.restarted else state.broken_lines),
             problem="",
+            last_written=_last_written(Path(state.transcript)),
         )
     session.source = source
     return batch.more
@@ -76,3 +78,9 @@ async def go_to_leaf(sessions: Sessions, session: Session, leaf: str) -> None:
     if index is None or (conversation.entries and index < conversation.rounds.starts[-1]):
         session.take([Record(f"memd-leaf-{leaf}", parent=leaf)])
     await session.stage()
+
+
+def _last_written(transcript: Path) -> float:
+    """A database's newest writes are in its log."""
+    found = filter(None, map(signature, (transcript, Path(f"{transcript}-wal"))))
+    return max((modified / 1e9 for _, _, modified in found), default=0.0)

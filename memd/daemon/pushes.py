@@ -4,6 +4,7 @@ The cursor is the number of messages held, and a message's id is its position. M
 what is held change nothing, so a retry is harmless; the first that differs rewinds the session.
 """
 
+import time
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -42,7 +43,7 @@ async def push(session: Session, body: Push) -> None:
     if body.usage:
         new = _with_usage(new or held[length - 1 : length], messages.context_tokens(body.usage))
     if new or length < len(held):
-        session.take(new, restart=length == 0, messages=length)
+        session.take(new, restart=length == 0, messages=length, last_written=time.time())
 
 
 async def _read(body: Push, first: int, previous: Record | None) -> list[Record]:

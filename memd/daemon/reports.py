@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import anyio
+
 from memd import __version__
 from memd.core.tokens import estimate
 from memd.daemon.engine import Engine
@@ -20,6 +22,8 @@ def status(engine: Engine) -> dict[str, Any]:
     return health() | {
         "socket": str(engine.places.socket),
         "roots": [str(root) for root in engine.watcher.roots],
+        "sessions_in_memory": len(engine.sessions.live),
+        "tasks": len(anyio.get_running_tasks()),
         "polling": engine.watcher.polling,
         "tokenizer": "estimate" if engine.count is estimate else "cl100k",
         "observe_only": engine.config.compact.observe_only,
@@ -52,6 +56,7 @@ def session_report(engine: Engine, state: SessionState) -> dict[str, Any]:
         "id": state.id,
         "host": state.host,
         "project": state.project,
+        "repository": state.repository,
         "parent": state.parent or None,
         "transcript": state.transcript or None,
         "cursor": None if state.transcript else state.messages,
@@ -69,5 +74,5 @@ def session_report(engine: Engine, state: SessionState) -> dict[str, Any]:
         "compactions": sessions.commits.tally(state.id),
         "paused": paused,
         "ready": bool(state.context_tokens) and not state.behind and not paused,
-        "problem": state.problem or None,
+        "problem": engine.work.failed.get(state.id) or state.problem or None,
     }

@@ -1,11 +1,14 @@
-"""`memd serve`: start everything, and stop it cleanly on a signal."""
+"""`memd serve`: start everything, start it over if what it stands on is lost, and stop on a signal."""
 
 import gc
 import logging
 import os
 import signal
 import socket
+import sqlite3
+from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, closing, nullcontext
+from pathlib import Path
 
 import anyio
 import uvicorn
@@ -17,9 +20,13 @@ from memd.daemon.listening import listener, notify, sole_instance
 from memd.daemon.routes import ROUTES
 from memd.daemon.schedule import run_chores
 from memd.places import Places
-from memd.store.database import Database, open_database
+from memd.store.database import is_damage, open_database, set_aside
+from memd.store.files import inode
 
 log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 2
+_PARTING_SECONDS = 1
 
 
 class _Http(uvicorn.Server):
@@ -32,37 +39,58 @@ def serve(places: Places) -> None:
     # journald and launchd add the time.
     logging.basicConfig(format="%(levelname)s %(message)s")
     logging.getLogger("memd").setLevel(logging.INFO)
-    settings = config.load(places.config)
-    with (
-        sole_instance(places.lock),
-        closing(open_database(places.database)) as db,
-        listener(places.socket) as line,
-    ):
-        anyio.run(_run, places, settings, db, line)
+    logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # It would log each request that a stop cuts off.
+    anyio.run(_serve, places, config.load(places.config))
     log.info("memd has stopped.")
 
 
-async def _run(places: Places, settings: config.Config, db: Database, line: socket.socket) -> None:
+async def _serve(places: Places, settings: config.Config) -> None:
+    stopping = anyio.Event()
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        engine = Engine(places, settings, db)
-        options = uvicorn.Config(
-            application(engine, ROUTES),
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            timeout_graceful_shutdown=2,
-        )
-        http = _Http(options)
-        gc.freeze()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(engine.run)
-            tasks.start_soon(run_chores, engine.chores())
-            async with anyio.create_task_group() as serving:
-                serving.start_soon(http.serve, [line])
-                notify("READY=1")
-                log.info("memd %s is listening on %s.", __version__, places.socket)
-                await anext(signals)
-                notify("STOPPING=1")
-                http.should_exit = True
-            tasks.cancel_scope.cancel()
+        while not stopping.is_set():
+            with sole_instance(places.lock), listener(places.socket) as line:
+                try:
+                    with closing(open_database(places.database)) as db:
+                        await _run(Engine(places, settings, db), line, signals, stopping)
+                except* sqlite3.Error as errors:
+                    if not errors.subgroup(is_damage):
+                        raise
+                    set_aside(places.database)
+
+
+async def _run(
+    engine: Engine, line: socket.socket, signals: AsyncIterator[int], stopping: anyio.Event
+) -> None:
+    app = application(engine, ROUTES)
+    options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": _PARTING_SECONDS}
+    http = _Http(uvicorn.Config(app, ws="none", lifespan="off", **options))  # type: ignore[arg-type]
+
+    async def answer() -> None:
+        with anyio.CancelScope(shield=True):  # It ends by `should_exit`, so that answers under way get out.
+            await http.serve([line])
+
+    async def until_signalled() -> None:
+        await anext(signals)
+        stopping.set()
+        notify("STOPPING=1")
+        tasks.cancel_scope.cancel()
+
+    gc.freeze()
+    async with anyio.create_task_group() as tasks:
+        for task in answer, until_signalled, engine.run:
+            tasks.start_soon(task)
+        tasks.start_soon(run_chores, engine.chores())
+        notify("READY=1")
+        log.info("memd %s is listening on %s.", __version__, engine.places.socket)
+        try:
+            await _until_lost(engine.places.database, engine.places.lock, engine.places.socket)
+        finally:
+            http.should_exit = True
+        tasks.cancel_scope.cancel()
+
+
+async def _until_lost(*paths: Path) -> None:
+    opened = list(map(inode, paths))
+    while list(map(inode, paths)) == opened:  # noqa: ASYNC110 (no event says that a folder was deleted)
+        await anyio.sleep(_CHECK_SECONDS)
+    log.warning("memd's files were deleted or replaced; starting over.")

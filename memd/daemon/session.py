@@ -145,5 +145,9 @@ class Session:
         return edited
 
     def _render_memory(self) -> None:
-        self.memory.write(memory_facts(self.material))
-        self.update(memory_written=time.time())
+        try:
+            self.memory.write(memory_facts(self.material))
+        except OSError as error:  # A compaction does not need the file.
+            self.update(problem=f"{self.memory.path} cannot be written: {error.strerror}.")
+        else:
+            self.update(memory_written=time.time())

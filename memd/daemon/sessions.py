@@ -9,6 +9,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from memd.config import Config, covers
 from memd.core.errors import Conflict, Declined, MemdError, NotFound
@@ -19,12 +20,13 @@ from memd.store.commits import CommitLog
 from memd.store.database import Database
 from memd.store.decisions import DecisionLog
 from memd.store.forgotten import Forgotten
+from memd.store.origins import note_origin, origins
 from memd.store.pauses import Pauses
 from memd.store.projects import repository_of
 from memd.store.sessions import SessionState, SessionStore
 
 PUSHED = "client"
-IDLE_SECONDS = 15 * 60
+IDLE_SECONDS = 10 * 60
 MOST_LIVE = 128
 
 _USABLE_ID = re.compile(r"\w[\w.:@+=~ -]{0,79}")
@@ -44,6 +46,7 @@ class Sessions:
         self._folder = folder
         self._config = config
         self._count = count
+        self._recover()
 
     def all(self) -> list[SessionState]:
         return [state for state in self.store.all() if not self.ignores(state.project)]
@@ -101,6 +104,9 @@ class Sessions:
         if self.paused(state):
             raise Declined("memd is paused here; `memd resume` starts it again.")
 
+    def is_free(self, id: str) -> bool:
+        return id not in self.live or not self.live[id].lock.locked()
+
     def folder_of(self, id: str) -> Path:
         return self._folder / id
 
@@ -157,10 +163,11 @@ class Sessions:
         session = self.live.get(id)
         async with session.lock if session else nullcontext():
             self.live.pop(id, None)
-            self.store.delete(id)
             shutil.rmtree(self.folder_of(id), ignore_errors=True)
+            self.store.delete(id)
 
     def release_idle(self) -> None:
+        """Unload the sessions that have been quiet for a while, and the quietest of too many."""
         by_age = sorted(self.live.values(), key=lambda session: session.touched, reverse=True)
         for rank, session in enumerate(by_age):
             idle = time.monotonic() - session.touched > IDLE_SECONDS
@@ -172,10 +179,20 @@ class Sessions:
         for listener in self.on_load:
             listener(session)
 
+    def _recover(self) -> None:
+        """Know again the sessions of a lost database. Transcripts are reread, and clients push again."""
+        for state in origins(self._folder, known={state.id for state in self.store.all()}):
+            if state.id in self.forgotten:
+                shutil.rmtree(self.folder_of(state.id), ignore_errors=True)
+            else:
+                self.store.save(replace(state, last_used=time.time(), behind=bool(state.transcript)))
+
     def _wake(self, id: str) -> Session:
         state = self.store.get(id)
         if state is None:
             raise NotFound(f"There is no session {id!r} any more.")
+        if len(self.live) > MOST_LIVE:
+            self.release_idle()
         self.live[id] = Session(state, self.folder_of(id), self.store, self.commits, self._count)
         return self.live[id]
 
@@ -184,6 +201,7 @@ class Sessions:
             raise Declined(f"memd was told to forget this session; `memd resume {state.id}` lifts that.")
         state.repository = state.repository or repository_of(state.project)
         self.admit(state.repository)
+        note_origin(self.folder_of(state.id), state)
         state.last_used = time.time()
         self.store.save(state)
         return state

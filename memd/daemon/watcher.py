@@ -15,7 +15,7 @@ import anyio
 from watchfiles import awatch
 
 from memd.core.errors import MemdError
-from memd.daemon.faults import describe
+from memd.daemon.faults import describe, survive
 from memd.daemon.sessions import Sessions
 from memd.daemon.work import Work
 from memd.hosts import active_sessions, looks_like_source
@@ -36,27 +36,35 @@ class Watcher:
         self._work = work
         self._started = time.time() - _CLOCK_SLACK_SECONDS
         self._looks = _scan(self.roots)
-        self._registered = {Path(state.transcript) for state in sessions.all() if state.transcript}
+        self._registered = self._unwatched_transcripts()
         self._watched: set[tuple[Path, int]] = set()
         self._restart = anyio.Event()
 
     def register(self, transcript: Path) -> None:
         """Follow a file, wherever it is."""
-        self._registered.add(transcript)
-        self.check_folders()
+        if transcript not in self._registered and not self._is_found_anyway(transcript):
+            self._registered.add(transcript)
+            self.check_folders()
 
     def check_folders(self) -> None:
         """Start over if a folder has come, gone or been replaced; its watch would be silent."""
         if self._folders() != self._watched:
             self._restart.set()
 
-    async def sweep(self, folders: Iterable[Path] = ()) -> None:
-        looks = await anyio.to_thread.run_sync(_scan, [*folders] or [*self.roots, *self._outside_roots()])
+    async def sweep(self) -> None:
+        self._registered = self._unwatched_transcripts()
+        self._started = min(self._started, time.time() - _CLOCK_SLACK_SECONDS)  # The clock may go back.
+        known = set(self._looks)
+        for gone in known - await self._sweep([*self.roots, *self._registered]):
+            self._looks.pop(gone, None)
+
+    async def _sweep(self, places: list[Path]) -> set[str]:
+        looks = await anyio.to_thread.run_sync(_scan, places)
         for name, look in looks.items():
-            before = self._looks.get(name)
+            before, self._looks[name] = self._looks.get(name), look
             if look != before and (before or look[1] / 1e9 >= self._started):
                 self._changed(Path(name))
-        self._looks.update(looks)
+        return set(looks)
 
     async def run(self) -> None:
         self._resume_sessions()
@@ -95,10 +103,18 @@ class Watcher:
     async def _dispatch(self, paths: set[Path], under_roots: bool) -> None:
         for path in paths:
             if not path.is_dir():
-                if under_roots or path in self._registered or looks_like_source(path) in self._registered:
+                ours = under_roots or path in self._registered or looks_like_source(path) in self._registered
+                if ours and self._was_written(path):
                     self._changed(path)
             elif under_roots:
-                await self.sweep([path])  # What is written straight into a new folder raises no event.
+                await self._sweep([path])  # What is written straight into a new folder raises no event.
+
+    def _was_written(self, path: Path) -> bool:
+        """Run as root, SQLite sets the owner of a log that it only reads, which raises an event too."""
+        looks = _scan([path])
+        written = not looks or looks[str(path)] != self._looks.get(str(path))
+        self._looks.update(looks)
+        return written
 
     def _changed(self, path: Path) -> None:
         source = path if path in self._registered else looks_like_source(path)
@@ -110,7 +126,8 @@ class Watcher:
         except MemdError:
             pass  # Not a transcript, not yet one, or not ours to read.
         except Exception as error:
-            log.error("%s could not be followed: %s", source, describe(error))
+            self._looks.pop(str(path), None)  # The next sweep tries again.
+            survive(error, f"Following {source}")
 
     def _resume_sessions(self) -> None:
         """Catch up with what known sessions wrote while the daemon was away."""
@@ -119,12 +136,19 @@ class Watcher:
                 if changed / 1e9 >= state.last_used - _CLOCK_SLACK_SECONDS or state.behind:
                     self._work.look_at(state.id)
 
-    def _outside_roots(self) -> list[Path]:
-        return [path for path in self._registered if not any(map(path.is_relative_to, self.roots))]
+    def _unwatched_transcripts(self) -> set[Path]:
+        transcripts = (Path(state.transcript) for state in self._sessions.all() if state.transcript)
+        return {path for path in transcripts if not self._is_found_anyway(path)}
+
+    def _is_found_anyway(self, path: Path) -> bool:
+        return self._is_under_roots(path) and looks_like_source(path) == path
+
+    def _is_under_roots(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.roots))
 
     def _folders(self) -> set[tuple[Path, int]]:
         found = set()
-        for folder in {*self.roots, *(path.parent for path in self._outside_roots())}:
+        for folder in {*self.roots, *(p.parent for p in self._registered if not self._is_under_roots(p))}:
             with suppress(OSError):
                 found.add((folder, folder.stat().st_ino))
         return found

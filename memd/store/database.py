@@ -43,8 +43,13 @@ def needs_migration(path: Path) -> bool:
         return False
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+class Damaged(sqlite3.DatabaseError):
+    """SQLite found nothing wrong with a row, yet its bytes are not what was written."""
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return isinstance(error, Damaged) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def set_aside(path: Path) -> None:
@@ -82,7 +87,10 @@ def pack(value: object) -> bytes:
 
 
 def unpack(blob: bytes, type: type[T]) -> T:
-    return msgspec.msgpack.decode(zlib.decompress(blob), type=type)
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(blob), type=type)
+    except (zlib.error, TypeError, ValueError):
+        raise Damaged("a stored value cannot be read") from None
 
 
 def _open(path: Path) -> Database:

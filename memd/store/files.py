@@ -61,3 +61,8 @@ def signature(path: Path) -> Signature | None:
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def inode(path: Path) -> int | None:
+    found = signature(path)
+    return found[0] if found else None

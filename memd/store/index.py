@@ -1,12 +1,11 @@
 """The search index. Every write is a few milliseconds' work, so that a caller can spread them out."""
 
 import json
-import zlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from memd.core.query import Query, spaced, terms, whole_names
-from memd.store.database import Database
+from memd.store.database import Database, pack, unpack
 
 _CANDIDATES = 100
 _STEP_PASSAGES = 8
@@ -109,7 +108,7 @@ class Index:
     def _add(self, part: int, batch: list[tuple[Passage, bool]]) -> None:
         with self._db:
             for (session, ref, label, page, text), embed in batch:
-                row = session, part, ref, label, page, zlib.compress(text.encode()), b"" if embed else None
+                row = session, part, ref, label, page, pack(text), b"" if embed else None
                 id = self._db.execute(
                     "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row
                 ).lastrowid
@@ -127,7 +126,7 @@ def _columns(text: str) -> tuple[str, str]:
 
 
 def _text(packed: bytes) -> str:
-    return zlib.decompress(packed).decode()
+    return unpack(packed, str)
 
 
 def _phrase(words: list[str]) -> str:

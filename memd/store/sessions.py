@@ -27,6 +27,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     max_output: int = 0
     host_threshold: int = 0
     last_used: float = 0.0
+    last_written: float = 0.0  # By its agent; for an old transcript, long before memd first read it.
     context_tokens: int = 0
     peak_tokens: int = 0
     spans_staged: int = 0
@@ -52,7 +53,7 @@ class SessionStore:
             self._db.execute(
                 "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE"
                 " SET project = ?2, transcript = ?3, last_used = ?4, state = ?5",
-                (state.id, state.project, state.transcript, state.last_used, msgspec.msgpack.encode(state)),
+                (state.id, state.project, state.transcript, state.last_used, pack(state)),
             )
             if restart:
                 self._db.execute("DELETE FROM batches WHERE session = ?", (state.id,))
@@ -93,4 +94,4 @@ class SessionStore:
         rows = self._db.execute(
             f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values
         )
-        return [msgspec.msgpack.decode(state, type=SessionState) for (state,) in rows]
+        return [unpack(state, SessionState) for (state,) in rows]

@@ -9,6 +9,7 @@ from memd.figures import clock, thousands
 LEFT, RIGHT, TOP, BOTTOM = 78, 980, 12, 200
 _LONGEST_GAP_SECONDS = 300  # A night's sleep takes no more room than a coffee.
 _TICKS = 5
+_LABEL_WIDTH = 70
 
 
 def plot(report: dict[str, Any]) -> dict[str, Any] | None:

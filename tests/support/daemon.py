@@ -23,11 +23,11 @@ class Daemon(Sandbox):
         if settings is not None:
             self.serve(settings)
 
-    def serve(self, settings=None):
+    def serve(self, settings=None, under=()):
         if settings is not None:
             self.configure(f'[watch]\nroots = ["{self.watched}"]\n{settings}')
         with self.log.open("a") as log:
-            self.daemon = self.start("memd", "serve", stderr=log)
+            self.daemon = self.start(*under, "memd", "serve", stderr=log)
         wait_for(self._listening)
         self.wire.get("/v1/health")
         return self

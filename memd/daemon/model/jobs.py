@@ -55,7 +55,7 @@ class Jobs:
 
     def may_ask(self, state: SessionState) -> bool:
         excluded = self._caller.provider.excludes(state.project, state.repository)
-        active = time.time() - state.last_used < _ACTIVE_SECONDS
+        active = time.time() - state.last_written < _ACTIVE_SECONDS
         return self._enabled and active and not excluded and not self._sessions.paused(state)
 
     async def next(self, id: str) -> Job | None:

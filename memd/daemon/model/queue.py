@@ -1,21 +1,18 @@
 """Running jobs on the configured model: a few at a time, one for each session, the most urgent first."""
 
 import gc
-import logging
 import math
 
 import anyio
 
 from memd.core.errors import MemdError
-from memd.daemon.faults import describe
+from memd.daemon.faults import survive
 from memd.daemon.model.caller import Caller, OverCeiling
 from memd.daemon.model.jobs import Job, Jobs
 from memd.daemon.session import thresholds_of
 from memd.daemon.sessions import Sessions
 from memd.models.model import Outage, Rejected
 from memd.store.sessions import SessionState
-
-log = logging.getLogger(__name__)
 
 CONCURRENCY = 2
 
@@ -74,7 +71,7 @@ class Queue:
             self._stalled.add(id)
             if not isinstance(error, MemdError):
                 self._caller.backoff.fail()
-                log.error("A job for session %s failed: %s", id, describe(error))
+                survive(error, f"A job for session {id}")
         finally:
             self.running.discard(id)
             self.wake()

@@ -87,11 +87,15 @@ def _hit(query: Query, passage: Passage, least: float = 0.0) -> Hit:
 
 
 def _distinct(hits: Iterable[Hit]) -> list[Hit]:
-    """A file that was read five times is one hit."""
-    first: dict[str, Hit] = {}
+    """A file that was read five times is one hit, and so is a page of an entry that matches five times."""
+    seen: set[object] = set()
+    kept = []
     for hit in hits:
-        first.setdefault(hit.snippet, hit)
-    return list(first.values())
+        names = {hit.snippet, (hit.session, hit.ref, hit.page) if hit.ref.startswith("e") else hit.snippet}
+        if seen.isdisjoint(names):
+            kept.append(hit)
+        seen |= names
+    return kept
 
 
 def _merged(*rankings: list[Hit]) -> list[Hit]:

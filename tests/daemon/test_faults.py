@@ -1,0 +1,210 @@
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from random import Random
+from threading import Timer
+
+import anyio
+import pytest
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from memd.core.errors import Conflict, Declined, MemdError, Unavailable
+from memd.daemon.schedule import run_chores
+from memd.demo.story import RULE
+from memd.demo.transcript import Recording
+from memd.store.database import MIGRATIONS, open_database
+from tests.support.daemon import Daemon, append, said
+from tests.support.sandbox import wait_for
+
+KILLS = int(os.environ.get("MEMD_KILLS", 12))
+NOTE = "Deploy only on Tuesdays."
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+def works(*command):
+    return bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True).returncode
+
+
+def eventually(action):
+    def attempt():
+        with suppress(MemdError):
+            return action()
+
+    return wait_for(attempt)
+
+
+def outcome(memd, id):
+    compaction = memd.post(id, "compact", preview=True, tail_tokens=0)
+    return (
+        compaction["summary"],
+        compaction["spans"],
+        memd.expand_all(id, f"s1-{compaction['spans'][-1]['ref']}"),
+    )
+
+
+@pytest.mark.timeout(60 + 5 * KILLS)
+def test_kills_at_random_moments_lose_nothing_and_double_nothing(memd):
+    random, recording = Random(0), Recording()
+    path = memd.watched / f"{recording.id}.jsonl"
+    path.write_bytes(b"".join(recording.session(1)))
+    memory, notes = Path(memd.get(memd.follow(path))["memory_path"]), []
+    for number in range(KILLS):
+        append(path, b"".join(recording.session(1)))
+        notes.append(f"Note {number}.")
+        append(memory, f"- {notes[-1]}\n".encode())
+        (killer := Timer(random.random() ** 2 * 0.25, memd.kill)).start()
+        with suppress(Unavailable):
+            while True:
+                memd.post(recording.id, "compact")
+                memd.search("webhook")
+                append(path, recording.read("event") + recording.assistant("Read."))
+        killer.join()
+        memd.serve()
+    survived = outcome(memd, recording.id)
+    assert all(f"- {note}\n" in memd.get(recording.id, "memory")["text"] for note in notes)
+    memd.stop()
+    with closing(sqlite3.connect(memd.places.database)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        db.execute("INSERT INTO search (search) VALUES ('integrity-check')")
+    with Daemon("") as undisturbed:
+        text = undisturbed.get(undisturbed.follow(path), "memory")["text"]
+        undisturbed.post(recording.id, "memory", text=text + "".join(f"- {note}\n" for note in notes))
+        assert outcome(undisturbed, recording.id) == survived
+
+
+@linux_only
+def test_a_full_disk_is_reported_and_outlived(memd):
+    recording, path = memd.story()
+    resource.prlimit(memd.daemon.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    append(path, recording.person("Use the purple widget.") + b"".join(recording.session(1)))
+    assert "disk" in wait_for(lambda: memd.listed(recording.id)["problem"])
+    with pytest.raises(Unavailable, match="disk"):
+        memd.post(recording.id, "compact")
+    resource.prlimit(memd.daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    wait_for(lambda: not memd.listed(recording.id)["problem"])
+    assert outcome(memd, recording.id)[2].count("purple widget") == 1
+
+
+def test_a_read_only_folder_stops_the_memory_file_and_not_the_compaction(box):
+    obeying = [shutil.which("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if obeying and not (obeying[0] and works(*obeying, "true")):
+        pytest.skip("root cannot be made to obey file modes here")
+    recording, path = box.serve("", under=obeying).story()
+    folder = box.places.sessions / recording.id
+    for part in *folder.iterdir(), folder:
+        part.chmod(0o500)
+    append(path, b"".join(recording.session(1)))
+    assert "cannot be written" in box.get(recording.id)["problem"]
+    assert RULE in box.post(recording.id, "compact")["summary"]
+    box.stop()
+    box.places.data.chmod(0o500)
+    refused = box.run(*obeying, "memd", "serve", check=False)
+    assert (refused.returncode, refused.stderr.count("\n"), "denied" in refused.stderr) == (1, 1, True)
+
+
+def test_a_deleted_state_folder_is_made_again(memd):
+    recording, path = memd.story()
+    shutil.rmtree(memd.places.data)
+    assert eventually(memd.status)["pid"] == memd.daemon.pid
+    assert RULE in memd.post(memd.follow(path), "compact")["summary"]
+    assert Path(memd.get(recording.id)["memory_path"]).exists()
+
+
+def scribble(database):
+    database.write_bytes(b"not a database " * 1_000)
+
+
+def zero_the_middle(database):
+    data = database.read_bytes()
+    database.write_bytes(data[:8_192] + bytes(len(data) - 8_192))
+
+
+def flip_stored_bytes(database):
+    with closing(sqlite3.connect(database)) as db, db:
+        db.execute("UPDATE batches SET records = substr(records, 3)")
+
+
+@pytest.mark.parametrize("damage", [scribble, zero_the_middle, flip_stored_bytes])
+def test_a_damaged_database_is_set_aside_and_built_again(memd, damage):
+    recording, _ = memd.story()
+    memd.push("pushed", said("Hello."))
+    append(memory := Path(memd.get(recording.id)["memory_path"]), f"- {NOTE}\n".encode())
+    before = outcome(memd, recording.id)
+    memd.stop()
+    damage(memd.places.database)
+    memd.serve()
+    assert eventually(lambda: outcome(memd, recording.id)) == before
+    assert NOTE in memory.read_text()
+    assert list(memd.places.data.glob("memd.db.corrupt-*"))
+    with pytest.raises(Conflict, match="push again"):
+        memd.push("pushed", said("More."), after=1)
+    assert "Traceback" not in memd.log.read_text()
+
+
+def test_a_forgotten_session_stays_forgotten_when_the_database_is_lost(memd):
+    recording, path = memd.story()
+    memd.run("memd", "forget", recording.id)
+    memd.stop()
+    memd.places.database.unlink()
+    with pytest.raises(Declined):
+        memd.serve().follow(path)
+
+
+def test_a_database_from_a_newer_memd_is_refused_and_unchanged(box):
+    with closing(open_database(box.places.database)) as db:
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS) + 1}")
+    before = box.places.database.read_bytes()
+    assert "newer memd" in box.run("memd", "serve", check=False).stderr
+    assert box.places.database.read_bytes() == before
+
+
+def test_an_older_database_is_backed_up_and_migrated(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "memd.db")) as db:
+        db.executescript(
+            f"{MIGRATIONS[0].read_text()} INSERT INTO pauses VALUES ('s', ''); PRAGMA user_version = 1;"
+        )
+    for name, version in ("memd.db", len(MIGRATIONS)), ("memd.db.format-1", 1):
+        open_database(tmp_path / "memd.db").close()
+        with closing(sqlite3.connect(tmp_path / name)) as db:
+            assert db.execute("SELECT session, user_version FROM pauses, pragma_user_version").fetchall() == [
+                ("s", version)
+            ]
+
+
+def test_chores_go_on_when_the_clock_is_set_back(monkeypatch):
+    monkeypatch.setattr(AsyncIOScheduler, "_process_jobs", lambda self: 86_400)  # It thinks that none is due.
+
+    async def run():
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(run_chores, [(0.01, tasks.cancel_scope.cancel)])
+        return tasks.cancel_scope.cancel_called
+
+    assert anyio.run(run)
+
+
+@linux_only
+def test_at_the_inotify_limit_transcripts_are_polled(box):
+    limited = ["unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_inotify_watches && exec "$@"', "sh"]
+    if not works(*limited, "true"):
+        pytest.skip("needs a user namespace, which has limits of its own")
+    box.serve("", under=[shutil.which("unshare"), *limited[1:]])
+    wait_for(lambda: box.status()["polling"])
+    recording = Recording()
+    (box.watched / f"{recording.id}.jsonl").write_bytes(b"".join(recording.session(1)))
+    wait_for(lambda: box.listed(recording.id).get("ready"))
+
+
+@pytest.mark.skipif(not works("setpriv", "--reuid=65534", "true"), reason="only root can play another user")
+def test_another_user_is_refused_even_where_the_files_would_let_them_in(memd):
+    for path in memd.root, memd.places.data, memd.places.socket:
+        path.chmod(0o777)
+    ask = "import os, pathlib, sys; from memd.wire import Wire; wire = Wire(pathlib.Path(sys.argv[1]))\n"
+    ask += "print(wire.get('/v1/health'), flush=True); os.setuid(65534); print(wire.get('/v1/health'))"
+    assert memd.run(sys.executable, "-c", ask, str(memd.places.socket), check=False).stdout.count("pid") == 1
+    assert "user 65534 was refused" in memd.log.read_text()
+    assert memd.status()
