@@ -35,7 +35,9 @@ function exchange(path, body, signal) {
     request.on("error", reject).on("response", (response) => {
       const chunks = [];
       response.on("error", reject).on("data", (chunk) => chunks.push(chunk));
-      response.on("end", () => resolve({ status: response.statusCode, text: Buffer.concat(chunks).toString() }));
+      response.on("end", () =>
+        resolve({ status: response.statusCode, text: Buffer.concat(chunks).toString() }),
+      );
     });
     request.end(body && JSON.stringify(body, wellFormed));
   });
@@ -53,7 +55,10 @@ async function ask(path, body, signal = AbortSignal.timeout(DEADLINE_MS)) {
   if (hung) throw new Error("memd is not answering.");
   const { status, text } = await exchange(path, body, signal).catch(() => {
     if (!signal.aborted) throw new Error("memd is not running.");
-    if (!hung) exchange("/v1/health").finally(() => (hung = false)).catch(() => {});
+    if (!hung)
+      exchange("/v1/health")
+        .finally(() => (hung = false))
+        .catch(() => {});
     hung = true;
     throw new Error("memd is not answering.");
   });
@@ -107,7 +112,11 @@ export class Session {
     try {
       return await work();
     } catch (error) {
-      if (!this.warned) this.show(`memd stepped aside, so ${this.clientName} compacts by itself. ${error.message}`, "warning");
+      if (!this.warned)
+        this.show(
+          `memd stepped aside, so ${this.clientName} compacts by itself. ${error.message}`,
+          "warning",
+        );
       this.warned = true;
       return undefined;
     }
@@ -167,7 +176,10 @@ export class Session {
     return (await this.post(`tools/${name.slice(TOOL_PREFIX.length)}`, input ?? {}, askPatiently)).text;
   }
 
-  /** Run the daemon's waiting jobs on the client's own login. Never awaited, so it delays no turn. */
+  /**
+   * Run the daemon's waiting jobs on the client's own login. Never awaited, so it delays no turn.
+   * `complete(job)` gives `{text, stop_reason, tokens}`, or `{error}` if the provider refused.
+   */
   async lend(complete) {
     if (this.lending) return;
     this.lending = true;
@@ -175,11 +187,10 @@ export class Session {
       while (true) {
         const job = await this.post("jobs/next", {}, askPatiently);
         if (!job.job) return;
-        const outcome = await complete(job).catch((error) => ({ error: String(error.message) }));
-        await this.post(`jobs/${job.job}`, outcome, askPatiently);
+        await this.post(`jobs/${job.job}`, await complete(job), askPatiently);
       }
     } catch {
-      // The daemon offers the job again later.
+      // The daemon is away or the client is quitting. Either way the job is offered again later.
     } finally {
       this.lending = false;
     }

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from memd.hosts.installer import Change, Diagnosis, Site, remove, write
 
-_SHARED = Path(__file__).with_name("shim.js")
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\.\./shim\.js";\n', re.MULTILINE)
+_IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[./\w]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ShimInstaller:
     why: str
 
     def plan(self, site: Site) -> list[Change]:
-        return write(self.target(), self._bundle(site))
+        return write(self.target(), _bundled(site, self.source, set()))
 
     def undo(self, site: Site) -> list[Change]:
         return remove(self.target())
@@ -28,7 +28,15 @@ class ShimInstaller:
     def diagnose(self, site: Site) -> Diagnosis:
         return Diagnosis("replaced", self.why)
 
-    def _bundle(self, site: Site) -> str:
-        """The shared code goes in place of its import, unexported: a client runs every export as a plugin."""
-        shared = re.sub(r"^export ", "", site.shim(_SHARED), flags=re.MULTILINE)
-        return _IMPORT.sub(lambda _: f"\n{shared}", site.shim(self.source))
+
+def _bundled(site: Site, source: Path, included: set[Path]) -> str:
+    """Each of memd's modules goes in place of its first import, unexported: OpenCode runs every export."""
+
+    def inline(statement: re.Match[str]) -> str:
+        module = (source.parent / statement[1]).resolve()
+        if module in included:
+            return ""
+        included.add(module)
+        return "\n" + _EXPORT.sub("", _bundled(site, module, included))
+
+    return _IMPORT.sub(inline, site.shim(source))

@@ -5,66 +5,29 @@
 
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { applyEdits, editedText, listTools, NO_SUBTASKS, Session } from "../shim.js";
+import { applyEdits, listTools, NO_SUBTASKS, Session } from "../shim.js";
+import { completion, formFor, isCompaction, limits, modelNamed, textOf } from "./forms.js";
 
 const PROVIDER = "memd";
 const TEMPORARY = "memd: temporary"; // The daemon never reads a session with this title.
 const DATA = join(process.env.XDG_DATA_HOME || join(homedir(), ".local/share"), "opencode");
 const DATABASE = resolve(DATA, process.env.OPENCODE_DB || "opencode.db");
-// How OpenCode works out its own threshold.
-const MOST_OUTPUT = 32_000;
-const MOST_RESERVED = 20_000;
 
-const isCompaction = (part) => part.type === "compaction";
-const textOf = (parts) => parts.flatMap((part) => (part.type === "text" && !part.synthetic ? part.text : [])).join("\n");
-
-function formFor(sessionID) {
-  return {
-    fromText: (text, at) => ({
-      info: { id: `msg_memd${at}`, sessionID, role: "user", time: { created: 0 } },
-      parts: [{ type: "text", text, synthetic: true }],
-    }),
-    isSummary: ({ info, parts }) => info.summary === true || parts.some(isCompaction),
-    edited(message, edit) {
-      let { parts } = message;
-      if (edit.part === "thinking") parts = parts.filter((part) => part.type !== "reasoning");
-      else if (edit.part === "text") parts = editedText(parts, edit, (part) => part.type === "file");
-      else parts = parts.flatMap((part) => (part.callID === edit.call ? editedTool(part, edit) : part));
-      return parts.some((part) => !["step-start", "step-finish", "patch"].includes(part.type)) ? { ...message, parts } : null;
-    },
-  };
-}
-
-/** One part holds both a call and its result. */
-function editedTool(part, { op, text }) {
-  if (op === "remove") return [];
-  const field = part.state.status === "error" ? "error" : "output";
-  const change = op === "clear" ? { [field]: text, attachments: [] } : { [field]: part.state[field] + text };
-  return { ...part, state: { ...part.state, ...change } };
-}
-
-function limits({ context, input, output } = {}, settings = {}) {
-  if (!context) return {};
-  const max_output = Math.min(output || MOST_OUTPUT, MOST_OUTPUT);
-  const threshold = input ? input - (settings.reserved ?? Math.min(MOST_RESERVED, max_output)) : context - max_output;
-  return { window: context, max_output, threshold: settings.auto !== false && threshold >= 1000 ? threshold : null };
-}
-
-function completion(text) {
-  const chunks = [{ delta: { role: "assistant", content: text } }, { delta: {}, finish_reason: "stop" }];
-  const events = chunks.map((choice) => `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`);
-  return new Response(`${events.join("")}data: [DONE]\n\n`, { headers: { "content-type": "text/event-stream" } });
-}
-
-function modelNamed(name) {
-  const [providerID, ...rest] = name.split("/");
-  return { providerID, modelID: rest.join("/") };
+/** A session, with what the hooks of one compaction have to tell each other. */
+class OpenCodeSession extends Session {
+  model; // The person's own.
+  queued; // The id of the last fold that was sent to be recorded.
+  recording = false; // The compaction that is queued or running is that fold's.
+  compacting = false;
+  head; // The id of the last message that OpenCode wants summarised.
+  keepTail; // Makes OpenCode keep the fold's tail in place of its own.
 }
 
 export const MemdPlugin = async ({ client, directory }) => {
   const sessions = new Map();
   const temporary = new Set();
   const tools = await listTools();
+  let serving = false; // Without its provider, each fold would be recorded at the price of a real summary.
   let settings = {};
   let ownCompactionModel;
   let models;
@@ -75,13 +38,15 @@ export const MemdPlugin = async ({ client, directory }) => {
 
   function show(message, level) {
     client.tui.showToast({ body: { message, variant: level } }).catch(() => {});
-    client.app.log({ body: { service: "memd", level: level === "info" ? "info" : "warn", message } }).catch(() => {});
+    client.app
+      .log({ body: { service: "memd", level: level === "info" ? "info" : "warn", message } })
+      .catch(() => {});
   }
 
   function sessionOf(id) {
     if (!sessions.has(id)) {
       const opening = { transcript: DATABASE, id, project: directory };
-      sessions.set(id, Object.assign(new Session("OpenCode", id, show), { opening }));
+      sessions.set(id, Object.assign(new OpenCodeSession("OpenCode", id, show), { opening }));
     }
     return sessions.get(id);
   }
@@ -110,7 +75,8 @@ export const MemdPlugin = async ({ client, directory }) => {
       await api("prompt", { path: { id }, body });
       // Not the last message: after a long prompt, that is an attempt to compact this session too.
       const [, { info, parts }] = await api("messages", { path: { id } });
-      if (info.error) throw new Error(info.error.data?.message ?? info.error.name);
+      if (info.error?.name === "MessageAbortedError") throw new Error("The request was interrupted.");
+      if (info.error) return { error: info.error.data?.message ?? info.error.name };
       return { text: textOf(parts), stop_reason: info.finish, tokens: info.tokens?.total };
     } finally {
       await client.session.delete({ path: { id } });
@@ -118,43 +84,52 @@ export const MemdPlugin = async ({ client, directory }) => {
     }
   }
 
-  /** OpenCode chooses a tail of its own, and a fold's summary fits only the fold's. */
-  function keepFrom(part, tail_start_id) {
+  const recent = (id) => api("messages", { path: { id }, query: { limit: 4 } });
+
+  /** The client that plugins are given has no method for this route. */
+  function changePart(method, part) {
     const url = `/session/${part.sessionID}/message/${part.messageID}/part/${part.id}`;
-    const request = { url, body: { ...part, tail_start_id }, headers: { "content-type": "application/json" } };
-    return data(client._client.patch.bind(client._client), request);
+    const request = { url, body: part, headers: { "content-type": "application/json" } };
+    return data(client._client[method].bind(client._client), request);
   }
 
   async function summaryFor(id, session) {
-    const recent = await api("messages", { path: { id }, query: { limit: 4 } });
-    const part = recent.flatMap((message) => message.parts).findLast(isCompaction);
+    const part = (await recent(id)).flatMap(({ parts }) => parts).findLast(isCompaction);
     const fold = session.unrecorded;
-    if (session.recording && fold?.keep_from && !part.overflow) {
-      await keepFrom(part, fold.keep_from); // A trial: OpenCode overwrites it before `autocontinue`.
-      session.unrecorded = null;
-      session.keepTail = () => keepFrom(part, fold.keep_from);
+    if (session.recording && fold?.keep_from && part.auto && !part.overflow) {
+      // A fold's summary fits only the fold's tail. OpenCode is about to store a tail of its own, so this
+      // is a trial, and `autocontinue` does it again.
+      const keepTail = () => changePart("patch", { ...part, tail_start_id: fold.keep_from });
+      await keepTail();
+      Object.assign(session, { keepTail, unrecorded: null });
       return fold.summary;
     }
     // After an overflow OpenCode may drop more than the head that it showed, so everything is covered.
     const cut = part.overflow || !session.head ? { tail_tokens: 0 } : { keep_after: session.head };
+    session.recording &&= part.auto;
     const trigger = part.overflow ? "reactive" : part.auto ? "proactive" : "manual";
     return (await session.compact({ ...cut, trigger }))?.summary;
+  }
+
+  /** What OpenCode would have had without memd: its own prompt, answered by the person's model. */
+  async function ownSummary(id, session, { messages }) {
+    const { content } = messages.at(-1);
+    const prompt = typeof content === "string" ? content : textOf(content);
+    const model = ownCompactionModel ?? session.model;
+    const { text, error } = await borrow(id, prompt, { agent: "compaction", model });
+    if (!text) throw new Error(error ?? "The model wrote no summary.");
+    return text;
   }
 
   async function answerAsModel(_url, request) {
     const id = new Headers(request.headers).get("x-opencode-session-id");
     const session = sessionOf(id);
     try {
-      if (!session.compacting) throw new Error("memd only compacts. Choose another model for the conversation.");
-      let summary = await session.attempt(() => summaryFor(id, session));
+      if (!session.compacting)
+        throw new Error("memd only compacts. Choose another model for the conversation.");
+      const summary = await session.attempt(() => summaryFor(id, session));
       if (!session.keepTail) session.forgetView();
-      if (!summary) {
-        const prompt = JSON.parse(request.body).messages.at(-1).content;
-        const model = ownCompactionModel ?? session.model;
-        summary = (await borrow(id, typeof prompt === "string" ? prompt : textOf(prompt), { agent: "compaction", model })).text;
-      }
-      if (!summary) throw new Error("The model wrote no summary.");
-      return completion(summary);
+      return completion(summary ?? (await ownSummary(id, session, JSON.parse(request.body))));
     } catch (error) {
       // A status that OpenCode reports at once, where it would retry others for over a minute.
       return Response.json({ error: { message: error.message } }, { status: 400 });
@@ -171,31 +146,57 @@ export const MemdPlugin = async ({ client, directory }) => {
     client.session.summarize({ path: { id }, body: { ...session.model, auto: true } }).catch(() => {});
   }
 
+  /** OpenCode would hang the queued compaction on a prompt that is typed meanwhile, where it has no effect. */
+  async function withdrawRecord(id, session) {
+    const part = (await recent(id)).at(-1).parts.find(isCompaction);
+    if (part) await changePart("delete", part);
+    Object.assign(session, { recording: false, queued: undefined });
+  }
+
   async function shape(id, session, messages) {
-    const byTime = messages.map(({ info }) => info).sort((a, b) => a.time.created - b.time.created || (a.id < b.id ? -1 : 1));
-    if (session.compacting) {
-      session.head = messages.at(-1).info.id;
+    const byTime = messages
+      .map(({ info }) => info)
+      .sort((a, b) => a.time.created - b.time.created || (a.id < b.id ? -1 : 1));
+    if (session.compacting && !session.head) {
+      session.head = messages.at(-1).info.id; // This call holds only what is to be summarised.
     } else {
+      session.compacting = false; // One that was interrupted never reached the provider.
       await useModel(session, byTime.findLast((info) => info.role === "user").model);
       await session.refreshView();
       if (session.unrecorded) record(id, session);
-      session.lend((job) => borrow(id, job.prompt, { agent: PROVIDER, model: session.model, system: job.system }));
+      session.lend((job) =>
+        borrow(id, job.prompt, { agent: PROVIDER, model: session.model, system: job.system }),
+      );
     }
     if (!session.edits.length) return;
     const items = messages.map((message) => ({ id: message.info.id, message }));
-    const edited = applyEdits(items, byTime.map((info) => info.id), session.edits, formFor(id));
+    const edited = applyEdits(
+      items,
+      byTime.map((info) => info.id),
+      session.edits,
+      formFor(id),
+    );
     messages.splice(0, messages.length, ...edited); // OpenCode goes on with the same array.
   }
 
   return {
     async config(config) {
       if (config.disabled_providers?.includes(PROVIDER)) return;
+      serving = true;
       settings = config.compaction;
       const { providerID, modelID } = modelNamed(config.model ?? "");
       // OpenCode sizes its tail by the window of the model that compacts.
-      const limit = config.provider?.[providerID]?.models?.[modelID]?.limit ?? { context: 200_000, output: MOST_OUTPUT };
+      const limit = config.provider?.[providerID]?.models?.[modelID]?.limit ?? {
+        context: 200_000,
+        output: 32_000,
+      };
       const options = { baseURL: "http://memd.invalid", apiKey: "none", fetch: answerAsModel };
-      const provider = { npm: "@ai-sdk/openai-compatible", name: "memd", options, models: { compaction: { limit } } };
+      const provider = {
+        npm: "@ai-sdk/openai-compatible",
+        name: "memd",
+        options,
+        models: { compaction: { limit } },
+      };
       const compaction = config.agent?.compaction;
       ownCompactionModel = compaction?.model ? modelNamed(compaction.model) : undefined;
       config.provider = { ...config.provider, [PROVIDER]: provider };
@@ -228,8 +229,8 @@ export const MemdPlugin = async ({ client, directory }) => {
       if (message.model.providerID === PROVIDER) message.model = await defaultModel();
       if (temporary.has(id) || !parts.length) return;
       const session = sessionOf(id);
-      session.compacting = false; // One that was interrupted never reached the provider.
       await session.attempt(async () => {
+        if (session.recording && !session.compacting) await withdrawRecord(id, session);
         const earlier = await api("messages", { path: { id }, query: { limit: 1 } });
         const text = await session.contextFor(textOf(parts), !earlier.length);
         const ids = { id: `${parts.at(-1).id}m`, sessionID: id, messageID: message.id };
@@ -249,7 +250,8 @@ export const MemdPlugin = async ({ client, directory }) => {
 
     async "experimental.chat.messages.transform"(_input, { messages }) {
       const id = messages[0]?.info.sessionID;
-      if (id && !temporary.has(id)) await sessionOf(id).attempt(() => shape(id, sessionOf(id), messages));
+      if (serving && id && !temporary.has(id))
+        await sessionOf(id).attempt(() => shape(id, sessionOf(id), messages));
     },
 
     async "experimental.session.compacting"({ sessionID }) {
@@ -264,9 +266,9 @@ export const MemdPlugin = async ({ client, directory }) => {
         if (!session.recording) return;
         session.recording = false;
         // Recording a fold must not wake an agent that had finished.
-        const recent = await api("messages", { path: { id }, query: { limit: 4 } });
-        const last = recent.findLast((message) => !formFor(id).isSummary(message));
-        if (last?.info.finish === "stop" && !last.parts.some((part) => part.type === "tool")) next.enabled = false;
+        const last = (await recent(id)).findLast((message) => !formFor(id).isSummary(message));
+        if (last?.info.finish === "stop" && !last.parts.some((part) => part.type === "tool"))
+          next.enabled = false;
       });
     },
 

@@ -11,9 +11,11 @@ const FORM = {
   isSummary: (message) => message.role === "compactionSummary",
   edited(message, edit) {
     if (message.content === undefined) return message; // A shell escape or a summary.
-    let blocks = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
+    let blocks =
+      typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
     if (edit.part === "thinking") blocks = blocks.filter((block) => block.type !== "thinking");
-    else if (edit.part === "call") blocks = blocks.filter((block) => block.type !== "toolCall" || block.id !== edit.call);
+    else if (edit.part === "call")
+      blocks = blocks.filter((block) => block.type !== "toolCall" || block.id !== edit.call);
     else if (edit.op === "remove") blocks = [];
     else blocks = editedText(blocks, edit, (block) => block.type === "image");
     // Even an empty result has to stay, for the sake of its call.
@@ -45,13 +47,21 @@ function limits(model, settings = {}) {
   const own = settings.modelOverrides?.[`${model.provider}/${model.id}`];
   const threshold = model.contextWindow - (own?.reserveTokens ?? settings.reserveTokens ?? RESERVED_TOKENS);
   const compacts = settings.enabled !== false && threshold >= 1000;
-  return { window: model.contextWindow, max_output: model.maxTokens || null, threshold: compacts ? threshold : null };
+  return {
+    window: model.contextWindow,
+    max_output: model.maxTokens || null,
+    threshold: compacts ? threshold : null,
+  };
 }
 
 async function complete(registry, model, job, signal) {
-  const request = { systemPrompt: job.system, messages: [{ role: "user", content: job.prompt, timestamp: Date.now() }] };
+  const request = {
+    systemPrompt: job.system,
+    messages: [{ role: "user", content: job.prompt, timestamp: Date.now() }],
+  };
   const reply = await registry.complete(model, request, { maxTokens: job.max_tokens, maxRetries: 0, signal });
-  if (["error", "aborted"].includes(reply.stopReason)) throw new Error(reply.errorMessage ?? reply.stopReason);
+  signal.throwIfAborted();
+  if (reply.stopReason === "error") return { error: reply.errorMessage ?? "" };
   const text = reply.content.map((block) => block.text ?? "").join("");
   return { text, stop_reason: reply.stopReason, tokens: reply.usage?.totalTokens };
 }
@@ -65,7 +75,8 @@ export default function memd(pi) {
   function sessionOf(ctx) {
     const transcript = ctx.sessionManager.getSessionFile();
     if (!transcript) return undefined;
-    if (!sessions.has(transcript)) sessions.set(transcript, new Session("pi", ctx.sessionManager.getSessionId()));
+    if (!sessions.has(transcript))
+      sessions.set(transcript, new Session("pi", ctx.sessionManager.getSessionId()));
     const session = sessions.get(transcript);
     session.show = (text, level) => (ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text));
     session.opening = { transcript, project: ctx.cwd, ...limits(ctx.model, pi.getSettings?.().compaction) };

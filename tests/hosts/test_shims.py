@@ -1,0 +1,323 @@
+"""The real pi and OpenCode, with memd's shims in them, against a scripted model."""
+
+import json
+import re
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+
+from memd.core.marker import plan_in
+from tests.support.answers import LONG, answer
+from tests.support.checks import RULE, assert_paired, assert_sound
+from tests.support.loopback import Call, Hang, Raw, Reply
+from tests.support.opencode import OpenCode
+from tests.support.pi import Pi
+from tests.support.sandbox import wait_for
+from tests.support.transcripts import read
+from tests.support.worker import NATIVE_SUMMARY, Worker, bash, tokens_in
+
+WINDOW, OUTPUT = 60_000, 8_000
+STEPS_IN_A_WINDOW = 24
+PI, OPENCODE = (
+    pytest.param(kind, marks=pytest.mark.client(kind.name), id=kind.name) for kind in (Pi, OpenCode)
+)
+
+both = pytest.mark.parametrize("client", [PI, OPENCODE], indirect=True)
+only_pi = pytest.mark.parametrize("client", [PI], indirect=True)
+only_opencode = pytest.mark.parametrize("client", [OPENCODE], indirect=True)
+
+
+@pytest.fixture
+def worker(model):
+    model.script = Worker(WINDOW)
+    return model.script
+
+
+@pytest.fixture
+def client(request, sandbox, model):
+    client = request.param(sandbox, model, WINDOW, OUTPUT)
+    sandbox.run("memd", "setup", client.name, "--yes", "--no-service", "--offline")
+    return client
+
+
+def results_in(request):
+    return [item.text for item in request.items if item.kind == "result"]
+
+
+def assert_no_step_is_lost(request):
+    """The steps that are still in view run on from the summary's, without a gap."""
+    kept = [int(found[1]) for text in results_in(request) if (found := re.match(r"step (\d+) ", text))]
+    assert kept == list(range(kept[0], kept[-1] + 1))
+
+
+@both
+def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, client, worker):
+    sandbox.serve()
+    worker.plan(3 * STEPS_IN_A_WINDOW)
+    assert client.say(f"{RULE} Now check every record.") == "Done."
+
+    assert len(worker.after_compactions) >= 3
+    for request in worker.after_compactions:
+        assert_sound(request)
+    for request in worker.turns[1:]:
+        assert_paired(request)
+        assert_no_step_is_lost(request)
+    assert worker.cache_breaks == len(worker.after_compactions)
+    assert len(client.summaries) == len(worker.after_compactions)
+    assert all(map(plan_in, client.summaries))
+    assert len(re.findall(r"memd: compacted \d+K to \d+K tokens in \d+ ms", client.shown)) == len(
+        client.summaries
+    )
+    assert "stepped aside" not in client.shown
+
+    def resume(prompt):
+        before = results_in(worker.turns[-1])
+        assert client.say(prompt) == "Done."
+        assert RULE in worker.turns[-1].text
+        assert_paired(worker.turns[-1])
+        assert results_in(worker.turns[-1]) == before
+
+    resume("Is that all?")
+    sandbox.stop()
+    resume("And with the daemon stopped?")
+    sandbox.run("memd", "uninstall", "--yes")
+    assert not client.shim.exists()
+    resume("And without memd?")
+    assert (worker.overflows, worker.asides) == (0, [])
+
+
+@both
+def test_the_clients_own_threshold_is_served_and_a_collapsed_detail_comes_back(sandbox, client, worker):
+    sandbox.configure('[prune]\ntrigger = "reactive"\n')
+    sandbox.serve()
+    worker.steps.append(bash("seq 300; echo the harbour code is $((6 * 7))17; seq 300"))
+    worker.plan(STEPS_IN_A_WINDOW)
+
+    def expand(request):
+        reference = re.search(r"\b[es]\d+\b", results_in(request)[-1])[0]
+        return Reply(calls=(Call("memd_expand", {"ref": reference}),), usage=tokens_in(request))
+
+    worker.steps += [Call("memd_search", {"query": "harbour code 4217"}), expand]
+    assert client.say(f"{RULE} Now check every record.") == "Done."
+
+    assert (worker.overflows, worker.asides) == (0, [])
+    assert_sound(worker.after_compactions[0])
+    assert "4217" not in worker.turns[-3].text
+    assert all("harbour code is 4217" in result for result in results_in(worker.turns[-1])[-2:])
+    (session,) = sandbox.report("status")["sessions"]
+    assert session["compactions"]["served"] == len(client.summaries) > 0
+
+
+@both
+@pytest.mark.parametrize("state", ["stopped", "frozen"])
+def test_without_the_daemon_the_client_compacts_by_itself_and_says_so_once(sandbox, client, worker, state):
+    if state == "frozen":
+        sandbox.serve()
+    worker.plan(STEPS_IN_A_WINDOW)
+    worker.aside = lambda request: Reply(NATIVE_SUMMARY, usage=WINDOW - 1_000)
+    with sandbox.frozen() if state == "frozen" else nullcontext():
+        assert client.say("Check every record.") == "Done."
+
+    assert NATIVE_SUMMARY in client.summaries[0]
+    assert NATIVE_SUMMARY in worker.turns[-1].text
+    assert client.shown.count("memd stepped aside") == 1
+    if client.name == "opencode":
+        assert client.query("SELECT title FROM session") == ["Trial"]
+
+
+@both
+def test_a_prompt_that_the_provider_finds_too_long_is_compacted_and_sent_again(sandbox, client, worker):
+    sandbox.serve()
+    worker.window = 35_000  # Less than the client believes.
+    worker.plan(14)
+    assert client.say(f"{RULE} Now check every record.") == "Done."
+
+    assert (worker.overflows, worker.asides) == (len(client.summaries), [])
+    assert_sound(worker.after_compactions[0])
+
+
+@both
+def test_observing_leaves_the_compaction_to_the_client(sandbox, client, worker):
+    sandbox.configure("[compact]\nobserve_only = true\n")
+    sandbox.serve()
+    worker.plan(STEPS_IN_A_WINDOW)
+    assert client.say("Check every record.") == "Done."
+
+    assert NATIVE_SUMMARY in client.summaries[0]
+    assert client.shown.count("only observing") == 1
+    (session,) = sandbox.report("status")["sessions"]
+    assert session["compactions"]["observed"] == 1
+
+
+@both
+def test_hints_and_project_memory_reach_the_model_but_are_not_the_persons_words(sandbox, client, worker):
+    sandbox.configure("[recall]\nhints = true\n")
+    sandbox.serve()
+    worker.steps.append(Call("memd_remember", {"text": "Staging listens on port 8642."}))
+    worker.steps.append(bash("echo lighthouse beacon frequency is $((6 * 7))17; seq 300"))
+    worker.plan(STEPS_IN_A_WINDOW)
+    client.say("Check every record.")
+    assert "4217" not in worker.turns[-1].text
+    client.say("What is the lighthouse beacon frequency?")
+    assert "4217" in worker.turns[-1].text
+
+    client.new_session()
+    client.say("Deploy it.")
+    assert "port 8642" in worker.turns[-1].text
+    prompts = [read(Path(one["transcript"]), one["id"]).typed for one in sandbox.report("status")["sessions"]]
+    assert sorted(prompts) == [
+        ["Check every record.", "What is the lighthouse beacon frequency?"],
+        ["Deploy it."],
+    ]
+
+
+@both
+def test_what_the_agent_is_done_with_goes_once_the_cache_is_cold(sandbox, client, worker):
+    sandbox.configure("[prune]\ntags = true\n")
+    sandbox.serve()
+    worker.plan(2)
+
+    def reduce(request):
+        tag = re.search(r"\[(e\d+)\]\Z", results_in(request)[0])[1]
+        return Reply(calls=(Call("memd_reduce", {"tags": tag}),), usage=tokens_in(request))
+
+    parallel = Reply(calls=tuple(bash(f"echo small {step}") for step in range(22)), usage=10_000)
+    worker.steps += [reduce, lambda request: parallel]
+    worker.plan(5)
+    assert client.say("Check every record.") == "Done."
+    assert worker.cache_breaks == 0
+
+    sandbox.stop()
+    sandbox.configure("[prune]\ntags = true\ncache_minutes = 0.001\n")
+    sandbox.serve()
+    assert client.say("Go on.") == "Done."
+    warm, cold = worker.turns[-2:]
+    assert_paired(cold)
+    assert len(results_in(cold)) < len(results_in(warm))
+    assert "step 1 found" not in cold.text
+    assert results_in(cold)[-5:] == results_in(warm)[-5:]
+
+
+@both
+def test_a_fold_before_the_last_answer_is_recorded_and_wakes_nobody(sandbox, client, worker):
+    sandbox.serve()
+
+    def finish_after_a_fold(request):
+        if "Session record" in request.text:
+            return Reply("Done.", usage=tokens_in(request))
+        worker.steps.append(finish_after_a_fold)
+        return Reply(calls=(bash("seq -f 'nothing unusual in record %g' 1200"),), usage=tokens_in(request))
+
+    worker.steps.append(finish_after_a_fold)
+    client.say("Check every record.")
+    assert worker.after_compactions == worker.turns[-1:]
+    assert len(client.summaries) == 1
+
+
+@only_pi
+def test_compact_with_a_focus_is_served(sandbox, client, worker):
+    sandbox.serve()
+    worker.plan(12)
+    client.say(f"{RULE} Now check every record.")
+    client.compact("step 3")
+    client.say("Go on.")
+
+    assert (worker.asides, len(client.summaries)) == ([], 1)
+    assert "step 3" in client.summaries[0]
+    assert_sound(worker.turns[-1])
+
+
+@pytest.mark.parametrize(
+    ("client", "login"), [(Pi, "answers"), (Pi, "hangs"), (OpenCode, "answers")], indirect=["client"]
+)
+@pytest.mark.client("pi", "opencode")
+def test_the_clients_login_serves_background_jobs_and_holds_up_no_turn(sandbox, client, worker, login):
+    sandbox.configure('[model]\nprovider = "host"\n')
+    sandbox.serve()
+    worker.aside = lambda request: Reply(answer()) if login == "answers" else Hang()
+    worker.plan(12)
+
+    def last(request):
+        wait_for(lambda: len(worker.asides) >= (3 if login == "answers" else 1))
+        return Reply("Done.", usage=tokens_in(request))
+
+    worker.steps.append(last)
+    assert client.say("Check every record.") == "Done."
+
+    assert "step " in worker.asides[0].text
+    (session,) = sandbox.report("status")["sessions"]
+    if login == "answers":
+        assert LONG in sandbox.report("compact", session["id"], "--tail-tokens", "0")["summary"]
+
+
+@only_pi
+def test_lending_stops_at_the_first_sign_of_a_quota(sandbox, client, worker):
+    sandbox.configure('[model]\nprovider = "host"\n')
+    sandbox.serve()
+    worker.aside = lambda request: Raw(429, {"error": {"message": "You have reached your usage limit."}})
+    worker.plan(STEPS_IN_A_WINDOW)
+    assert client.say("Check every record.") == "Done."
+    assert len(worker.asides) == 1
+
+
+@only_opencode
+def test_memd_does_not_become_the_default_model_and_a_template_is_not_the_persons(
+    sandbox, client, worker, model
+):
+    settings = {"command": {"ship": {"template": "Always tag a release. Ship $ARGUMENTS."}}}
+    (client.folder / "opencode.json").write_text(json.dumps(settings | {"enabled_providers": ["anthropic"]}))
+    sandbox.env |= {"ANTHROPIC_API_KEY": "not-a-key", "ANTHROPIC_BASE_URL": f"{model.url}/v1"}
+    sandbox.serve()
+    assert client.say("Hello.") == "Done."
+    assert client.say("v2", "--command", "ship") == "Done."
+    assert read(client.database).typed == ["Hello.", "/ship v2"]
+
+
+def typed(text):
+    return [{"type": "text", "text": text}]
+
+
+@only_opencode
+def test_revert_fork_and_a_manual_compaction_follow_the_right_history(sandbox, client, worker):
+    sandbox.serve()
+    post = client.serve()
+    session = f"/session/{post('/session', title='Trial')['id']}"
+    worker.plan(9)
+    post(f"{session}/message", parts=typed(f"{RULE} Now check every record."))
+    regretted = post(f"{session}/message", parts=typed("Always answer in Latin."))["info"]["parentID"]
+    post(f"{session}/revert", messageID=regretted)
+    post(f"{session}/message", parts=typed("Never mind."))
+    for one in f"/session/{post(f'{session}/fork')['id']}", session:
+        post(f"{one}/summarize", providerID="loopback", modelID="scripted")
+        post(f"{one}/message", parts=typed("Go on."))
+        assert_sound(worker.turns[-1])
+        assert "Latin" not in worker.turns[-1].text
+    assert (worker.asides, len(list(filter(plan_in, client.summaries)))) == ([], 2)
+
+
+@only_opencode
+def test_a_prompt_typed_while_a_fold_waits_to_be_recorded_loses_neither(sandbox, client, worker):
+    sandbox.serve()
+    post = client.serve()
+    session = f"/session/{post('/session', title='Trial')['id']}"
+
+    def interject_after_a_fold(request):
+        if "Session record" in request.text:
+            wait_for(lambda: client.query("SELECT id FROM part WHERE data ->> 'type' = 'compaction'"))
+            post(f"{session}/message", parts=typed("Mind the index too."), noReply=True)
+            worker.plan(1)
+        else:
+            worker.steps.append(interject_after_a_fold)
+        return Reply(calls=(bash("seq -f 'nothing unusual in record %g' 1200"),), usage=tokens_in(request))
+
+    worker.steps.append(interject_after_a_fold)
+    post(f"{session}/message", parts=typed(f"{RULE} Now check every record."))
+    with_memd = worker.turns[-1]
+    sandbox.stop()
+    client.session = ["--continue"]
+    client.say("Go on.")
+
+    assert "Mind the index too." in with_memd.text
+    assert RULE in worker.turns[-1].text
+    assert (results_in(worker.turns[-1]), worker.asides) == (results_in(with_memd), [])

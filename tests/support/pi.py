@@ -1,0 +1,49 @@
+"""The real pi, one process for each prompt."""
+
+import json
+from subprocess import PIPE
+
+
+class Pi:
+    name = "pi"
+
+    def __init__(self, sandbox, model, window, output):
+        self.sandbox = sandbox
+        self.folder = sandbox.home / ".pi" / "agent"
+        self.shim = self.folder / "extensions" / "memd.js"
+        self.shown = ""  # What the person has been told.
+        sandbox.env |= {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
+        provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions", "apiKey": "not-a-key"}
+        provider["models"] = [{"id": "scripted", "contextWindow": window, "maxTokens": output}]
+        settings = {"compaction": {"reserveTokens": output, "keepRecentTokens": window // 8}}
+        self.folder.mkdir(parents=True)
+        (self.folder / "models.json").write_text(json.dumps({"providers": {"loopback": provider}}))
+        (self.folder / "settings.json").write_text(json.dumps(settings))
+        self.session = "trial"
+
+    def new_session(self):
+        self.session += "-next"
+
+    def say(self, text):
+        """Start pi, or resume its session, and return the answer."""
+        done = self.sandbox.run(*self._command, "-p", text)
+        self.shown += done.stderr
+        return done.stdout.strip()
+
+    def compact(self, focus):
+        """As `/compact FOCUS` does."""
+        pi = self.sandbox.start(*self._command, "--mode", "rpc", stdin=PIPE, stdout=PIPE)
+        print(json.dumps({"type": "compact", "customInstructions": focus}), file=pi.stdin, flush=True)
+        response = next(event for event in map(json.loads, pi.stdout) if event["type"] == "response")
+        pi.communicate()
+        assert response["success"], response
+
+    @property
+    def _command(self):
+        return ["pi", "--provider", "loopback", "--model", "scripted", "--session-id", self.session]
+
+    @property
+    def summaries(self):
+        """Of the compactions in pi's own record."""
+        rows = map(json.loads, next(self.folder.glob("sessions/*/*.jsonl")).read_text().splitlines())
+        return [row["summary"] for row in rows if row["type"] == "compaction"]
