@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME…]`: every benchmark, or the named ones, each figure beside its target and floor."""
+"""`python -m benchmarks [NAME…]`: all benchmarks, or those named; each figure beside its target and floor."""
 
 import sys
 from importlib import import_module

@@ -14,7 +14,7 @@ from tests.support.answers import answering, model_table
 from tests.support.loopback import Loopback
 
 IDLE_SECONDS = 65  # Long enough to hold a sweep.
-LIBRARIES = "import anyio, apscheduler.schedulers.asyncio, msgspec, starlette.applications, tiktoken, uvicorn, watchfiles"
+LIBRARIES = "import apscheduler.schedulers.asyncio, starlette.applications, tiktoken, uvicorn, watchfiles"
 
 
 def bare_megabytes(code: str) -> str:

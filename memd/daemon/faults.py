@@ -1,4 +1,4 @@
-"""Carrying on after an unexpected failure, and putting it into words that hold nothing of any conversation."""
+"""Carrying on after an unexpected failure, and logging it without a word of any conversation."""
 
 import logging
 import sqlite3

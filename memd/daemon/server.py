@@ -49,13 +49,15 @@ async def _serve(places: Places, settings: config.Config) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         while not stopping.is_set():
             with sole_instance(places.lock), listener(places.socket) as line:
-                try:
-                    with closing(open_database(places.database)) as db:
-                        await _run(Engine(places, settings, db), line, signals, stopping)
-                except* sqlite3.Error as errors:
-                    if not errors.subgroup(is_damage):
-                        raise
-                    set_aside(places.database)
+                while True:
+                    try:
+                        with closing(open_database(places.database)) as db, line.dup() as own:
+                            await _run(Engine(places, settings, db), own, signals, stopping)
+                        break
+                    except* sqlite3.Error as errors:
+                        if not errors.subgroup(is_damage):
+                            raise
+                        set_aside(places.database)
 
 
 async def _run(

@@ -91,7 +91,7 @@ class Watcher:
                 debounce=75,
                 force_polling=self.polling,
                 poll_delay_ms=_POLL_MILLISECONDS,
-                ignore_permission_denied=True,
+                ignore_permission_denied=self.polling,  # It would hide the inotify limit too.
             ):
                 await self._dispatch({Path(name) for _, name in changes}, recursive)
         except (OSError, RuntimeError) as error:

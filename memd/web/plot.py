@@ -42,7 +42,9 @@ def plot(report: dict[str, Any]) -> dict[str, Any] | None:
         "threshold": y(threshold) if threshold <= top else None,
         "levels": [(y(value), thousands(value)) for value in range(0, int(top), unit)],
         "times": [
-            (xs[at], clock(times[at]) if all(times) else f"entry {counts[at]}") for at in sorted(ticks)
+            (xs[at], clock(times[at]) if all(times) else f"entry {counts[at]}")
+            for at in sorted(ticks)
+            if xs[at] < RIGHT - _LABEL_WIDTH
         ],
         **{kind: sorted(set(map(x, history[kind]))) for kind in ("memory", "spans", "compactions")},
     }

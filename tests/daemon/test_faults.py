@@ -109,7 +109,8 @@ def test_a_read_only_folder_stops_the_memory_file_and_not_the_compaction(box):
 
 def test_a_deleted_state_folder_is_made_again(memd):
     recording, path = memd.story()
-    shutil.rmtree(memd.places.data)
+    with memd.frozen():
+        shutil.rmtree(memd.places.data)
     assert eventually(memd.status)["pid"] == memd.daemon.pid
     assert RULE in memd.post(memd.follow(path), "compact")["summary"]
     assert Path(memd.get(recording.id)["memory_path"]).exists()
