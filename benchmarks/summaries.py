@@ -1,7 +1,8 @@
 """How fast spans are staged and a summary is written, and how near the token estimate comes."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -10,7 +11,7 @@ from statistics import median
 import tiktoken
 from msgspec.structs import replace
 
-from benchmarks.figures import Figure, milliseconds, report
+from benchmarks.figures import Figure, report
 from memd.cli.transcripts import records_of
 from memd.core.conversation import Conversation
 from memd.core.entries import Record
@@ -38,7 +39,7 @@ def measure() -> Iterator[Figure]:
             path = unpack(packed, Path(folder))
             sessions.append(list(records_of(open_source(path))))
             size += path.stat().st_size
-    taken = milliseconds(lambda: [Conversation(records).ledger for records in sessions])
+    taken = _cpu_milliseconds(lambda: [Conversation(records).ledger for records in sessions])
     yield Figure("Staging, of transcript already read", size / taken / 1000, "MB/s", ">= 10")
     joined = _joined(sessions)
     yield Figure("Summary of 170K tokens after a new record, median", _writing(joined, 170_000), "ms", "<= 3")
@@ -51,6 +52,13 @@ def measure() -> Iterator[Figure]:
         "Entries that the estimate undercounts", 100 * sum(r < 1 for r in ratios) / len(ratios), "%", "<= 5"
     )
     yield Figure("Estimate over cl100k, median", median(ratios), "x")
+
+
+def _cpu_milliseconds(action: Callable[[], object]) -> float:
+    """None of this work waits for anything, so its CPU time is its time on an idle machine."""
+    started = time.thread_time()
+    action()
+    return (time.thread_time() - started) * 1000
 
 
 def _joined(sessions: list[list[Record]]) -> list[Record]:
@@ -72,7 +80,7 @@ def _writing(records: Sequence[Record], tokens: int) -> float:
     for record in arriving:
         conversation.add(record)
         spans = conversation.spans()
-        samples.append(milliseconds(partial(write_summary, Material(conversation), spans, BUDGET)))
+        samples.append(_cpu_milliseconds(partial(write_summary, Material(conversation), spans, BUDGET)))
     return median(samples)
 
 

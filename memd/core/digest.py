@@ -20,12 +20,6 @@ from memd.core.extract.quotes import said_key
 _LENGTHS = ((0.2, 4_500), (0.42, 1_400), (0.6, 420))
 _REPLY_BYTES = 200  # Each length grows by this for each message of the person's, to hold its answer.
 _TITLE_BYTES = 240
-_LABELS: dict[Voice, str] = {
-    "closing": "Agent",
-    "passing": "Agent",
-    "thinking": "Agent (thinking)",
-    "report": "Subagent",
-}
 
 
 class Length(NamedTuple):
@@ -52,7 +46,8 @@ class _Passage(NamedTuple):
 
 def digest(entries: Sequence[Entry], start: int = 0, favour: Callable[[str], float] | None = None) -> Digest:
     """`start` is the index of the first entry. `favour` adds to the worth of a sentence."""
-    passages = [*_prose(entries, start), *_actions(entries, start), *_edits(entries, start)]
+    answered = _answered(entries)
+    passages = [one for part in (_prose, _actions, _edits) for one in part(entries, start, answered)]
     ranked = _ranked(passages, favour)
     lengths = [_title(passages, ranked)]
     shorter = ranked[:1]
@@ -114,19 +109,29 @@ def voice_of(entries: Sequence[Entry], at: int) -> Voice:
     return "passing" if any(entry.kind is Kind.CALL for entry in following) else "closing"
 
 
-def _prose(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
-    delegated = {entry.call: entry.subject for entry in entries if entry.tool is Tool.AGENT}
+def _answered(entries: Sequence[Entry]) -> dict[int, Entry]:
+    """The call behind each result that completes one, by the result's place. Ids can repeat."""
+    calls, answered = Calls(), {}
     for at, entry in enumerate(entries):
-        voice: Voice = "report"
+        if entry.kind is Kind.CALL:
+            calls.add(entry)
+        elif entry.kind is Kind.RESULT and (call := calls.ended_by(entry)):
+            answered[at] = call
+    return answered
+
+
+def _prose(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> Iterator[_Passage]:
+    for at, entry in enumerate(entries):
+        call = answered.get(at)
         if entry.origin is Origin.ASSISTANT and entry.kind is not Kind.CALL:
-            voice = voice_of(entries, at)
-        elif (
-            entry.kind is not Kind.REPORT and (entry.kind is not Kind.RESULT or entry.call not in delegated)
-        ) or (entry.kind is Kind.RESULT and (entry.agent or entry.failed)):
+            label = "Agent (thinking):" if entry.kind is Kind.THINKING else "Agent:"
+            sentences = weigh(entry.text, voice_of(entries, at))
+        elif entry.kind is Kind.REPORT or (call and call.tool is Tool.AGENT and not entry.failed):
+            label = f"Subagent ({one_line(call.subject, 70)}):" if call and call.subject else "Subagent:"
+            sentences = weigh(_reported(entry.text), "report")
+        else:
             continue
-        sentences = weigh(_reported(entry.text) if voice == "report" else entry.text, voice)
-        task = f" ({one_line(delegated[entry.call], 70)})" if delegated.get(entry.call) else ""
-        yield _Passage(start + at, f"{_LABELS[voice]}{task}:", key_of("finding", entry.text), sentences)
+        yield _Passage(start + at, label, key_of("finding", entry.text), sentences)
 
 
 def _reported(text: str) -> str:
@@ -139,23 +144,20 @@ def _reported(text: str) -> str:
     return text.partition("<summary>")[2].partition("</summary>")[0] or text
 
 
-def _actions(entries: Sequence[Entry], start: int) -> list[_Passage]:
+def _actions(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> list[_Passage]:
     """The last run and the last failure of each kind of command, and calls to other tools."""
-    calls = Calls()
     last: dict[tuple[str, bool], _Passage] = {}
-    for at, entry in enumerate(entries, start):
-        if entry.kind is Kind.CALL:
-            calls.add(entry)
-        elif entry.kind is Kind.RESULT and (call := calls.ended_by(entry)):
-            if call.tool is Tool.SHELL:
-                ended = outcome(call.subject, entry)
-                kind = ended.command.purpose if ended.command.checks else ended.command.shown + ended.verdict
-                last[kind, ended.failed] = _ran(at, ended)
-            elif call.tool in (Tool.OTHER, Tool.WEB):
-                asked = one_line(short_paths(f"{call.name} {(call.subject or call.text)[:400]}"), 140)
-                answer = f"{'FAILED: ' if entry.failed else ''}{one_line(output_of(entry), 200)}"
-                said = Sentence(f"{asked} → {answer}", 0.3 if entry.failed else 0.24)
-                last[call.name, entry.failed] = _Passage(at, "Called", key_of("finding", asked), (said,))
+    for at, call in answered.items():
+        result = entries[at]
+        if call.tool is Tool.SHELL:
+            ended = outcome(call.subject, result)
+            kind = ended.command.purpose if ended.command.checks else ended.command.shown + ended.verdict
+            last[kind, ended.failed] = _ran(start + at, ended)
+        elif call.tool in (Tool.OTHER, Tool.WEB):
+            asked = one_line(short_paths(f"{call.name} {(call.subject or call.text)[:400]}"), 140)
+            answer = f"{'FAILED: ' if result.failed else ''}{one_line(output_of(result), 200)}"
+            said = Sentence(f"{asked} → {answer}", 0.3 if result.failed else 0.24)
+            last[call.name, result.failed] = _Passage(start + at, "Called", key_of("finding", asked), (said,))
     return list(last.values())
 
 
@@ -174,15 +176,14 @@ def _ran(at: int, ended: Outcome) -> _Passage:
     return _Passage(at, label, ended.key, (Sentence(text, worth),))
 
 
-def _edits(entries: Sequence[Entry], start: int) -> Iterator[_Passage]:
+def _edits(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> Iterator[_Passage]:
     """One line for the files changed between two messages of the person's."""
-    failed = {entry.call for entry in entries if entry.failed}
     turns: list[dict[str, int]] = [{}]
-    for at, entry in enumerate(entries, start):
+    for at, entry in enumerate(entries):
         if entry.origin is Origin.PERSON:
             turns.append({})
-        elif entry.tool in (Tool.EDIT, Tool.WRITE) and entry.call not in failed:
-            turns[-1].update(dict.fromkeys(map(posixpath.basename, entry.paths), at))
+        elif (call := answered.get(at)) and call.tool in (Tool.EDIT, Tool.WRITE) and not entry.failed:
+            turns[-1].update(dict.fromkeys(map(posixpath.basename, call.paths), start + at))
     for names in filter(None, turns):
         said = Sentence(one_line(listed(list(names), 6), 300), 0.43)
         yield _Passage(max(names.values()), "Edited", "", (said,))

@@ -181,6 +181,20 @@ def test_running_subagents_and_open_todos_survive():
     assert "(#1)" not in state
 
 
+def test_a_result_belongs_to_the_latest_call_with_its_id():
+    script = Script()
+    said = {
+        Tool.READ: "The problem is in this file's own text.",
+        Tool.AGENT: "The cause is a missing index on orders.",
+    }
+    for tool, output in said.items():
+        script.add(Origin.ASSISTANT, Kind.CALL, "", response=tool, call="same", tool=tool, subject="Profile")
+        script.add(Origin.TOOL, Kind.RESULT, output, call="same")
+    text = summarise(script)
+    assert f"Subagent (Profile): {said[Tool.AGENT]}" in text
+    assert said[Tool.READ] not in text
+
+
 def test_answers_and_refusals_are_quoted_with_what_they_answer():
     script = Script()
     script.person("Set up storage.")

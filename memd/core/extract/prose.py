@@ -52,7 +52,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!\d\.) 
 _ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
 _NUMBERED = re.compile(r"\d{1,2}[.)] ")
 _LOCAL_LINK = re.compile(r"\[([^\[\]]{1,200})\]\( ?<?[/.][^()]{1,400}\)")
-_DRAWING = re.compile(r"[\s|:=*_`─-╿★-]*")
+_DRAWING = re.compile(r"[\s|:=*_`─-╿★-]*|</?[\w-]+>")
 
 
 class Sentence(NamedTuple):

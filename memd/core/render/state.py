@@ -78,7 +78,7 @@ class State:
         before = next((at for at in earlier if self._entries[at].origin is not Origin.INJECTED), -1)
         if self._requests and len(self._requests[0].words) < _TERSE and self._is_message(before):
             known = self._requests[0].lengths[0].text
-            weight = 1.0 if self._requests[0].lengths[0].cites and not self._replied else 0.55
+            weight = 0.55 if self._replied else 1.0
             sizes = (1.4 * weight, 400), (0.95 * weight, 1_400), (0.55 * weight, 4_000)
             yield from self._message(before, "Just before it, the agent had said", sizes, known)
 
