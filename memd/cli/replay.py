@@ -9,6 +9,7 @@ import typer
 
 from memd.cli.options import AsJson, SessionId
 from memd.cli.terminal import progress, say, say_json
+from memd.core.errors import MemdError
 from memd.figures import thousands
 from memd.places import Places
 from memd.wire import Wire, session_route
@@ -16,6 +17,7 @@ from memd.wire import Wire, session_route
 if TYPE_CHECKING:
     from memd.core.replay import Replay
 
+_SHAPED_HOSTS = ("pi", "opencode", "client")
 _POLICIES = {
     "none": "no management",
     "masking": "masking old output",
@@ -66,6 +68,8 @@ def wrapup(
     as_json: AsJson = False,
 ) -> None:
     """Fold a session's old rounds now. For pi, OpenCode and the client library, from their next request."""
+    if Wire().get(session_route(session))["host"] not in _SHAPED_HOSTS:
+        raise MemdError("memd does not shape this client's requests; use /compact in the client.")
     answer = Wire().post(session_route(session, "view"), trigger="manual", focus=focus)
     if as_json:
         say_json(answer)

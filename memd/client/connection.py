@@ -23,6 +23,7 @@ class _Socket:
 
     def request(self, method: str, route: str, body: object = None) -> Any:
         slow = route.endswith(("/compact", "/search", "/augment"))
+        slow |= isinstance(body, dict) and body.get("strategy") in ("full", "auto", "handoff")
         return (self._patient if slow else self._quick).request(method, route, body)
 
 

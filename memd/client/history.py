@@ -80,10 +80,12 @@ class History:
 
 def plain(value: Any) -> Any:
     """A deep copy, with an SDK's objects as the SDK itself would send them."""
+    if isinstance(value, str):
+        return value
     if hasattr(value, "model_dump"):
         unsent = getattr(value, "__api_exclude__", None)
         return value.model_dump(mode="json", exclude_unset=True, by_alias=True, exclude=unsent)
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return {key: plain(member) for key, member in value.items()}
     return [plain(member) for member in value] if isinstance(value, list | tuple) else value
 

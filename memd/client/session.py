@@ -41,6 +41,9 @@ class Session:
         project: str | None = None,
         overhead: int = 0,
         prune: Mapping[str, Any] | None = None,
+        strategy: str | None = None,
+        restore: Iterable[str] = (),
+        listings: Iterable[str] = (),
         provider: Callable[[list[Any]], Any] | None = None,
         before_compaction: Callable[[Json], str | None] | None = None,
         after_compaction: Callable[[Json], object] | None = None,
@@ -50,6 +53,7 @@ class Session:
         self._transport = transport
         self._overhead = overhead
         self._prune = dict(prune or {})
+        self._folding = {"strategy": strategy, "restore": list(restore), "listings": list(listings)}
         self._provider = ProviderStrategy(provider) if provider else None
         self._before, self._after = before_compaction, after_compaction
         self._history = History()
@@ -191,7 +195,12 @@ class Session:
 
     def _from_daemon(self, trigger: Trigger, focus: str | None) -> list[Json]:
         overhead = self._overhead + self._history.preamble_tokens
-        body = {"trigger": trigger, "focus": focus, "prune": self._prune, "overhead": overhead}
+        body = {
+            "trigger": trigger,
+            "focus": focus,
+            "prune": self._prune,
+            "overhead": overhead,
+        } | self._folding
         answer = self._link.request("POST", "view", body | {"announce": bool(self._before)})
         if self._before and answer["action"] == "due":
             del answer["edits"]

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from memd.core.entries import Origin
 from memd.core.errors import Declined, MemdError
 from memd.core.marker import plan_in
 from memd.core.pruning import drops
-from memd.core.pruning.decisions import Decision, Pruning, Reason, Trigger
+from memd.core.pruning.decisions import Decision, Pruning
 from memd.core.pruning.edits import edits_for, first_kept
 from memd.core.pruning.planner import Planner
 from memd.core.pruning.shape import Shape
@@ -19,15 +19,14 @@ from memd.core.wishes import Wishes
 from memd.daemon import breaker
 from memd.daemon.compacting import notice
 from memd.daemon.engine import Engine
+from memd.daemon.folding import FoldRequest, fold
 from memd.daemon.following import go_to_leaf
 from memd.daemon.session import Session
 
 
-class ViewRequest(Struct, frozen=True):
+class ViewRequest(FoldRequest, frozen=True, kw_only=True):
     leaf: str | None = None
-    trigger: Trigger = "proactive"
-    focus: Annotated[str, Meta(max_length=10_000)] | None = None
-    prune: dict[str, Any] = {}  # Overrides the configuration's table of that name.
+    prune: dict[str, Any] | None = None  # Overrides the configuration's table of that name.
     overhead: Annotated[int, Meta(ge=0, le=100_000_000)] = 0
     idle_seconds: Annotated[float, Meta(ge=0)] | None = None
     announce: bool = False  # If a fold is due, only say so.
@@ -47,7 +46,7 @@ async def view(engine: Engine, session: Session, request: ViewRequest) -> dict[s
         reason = None
     if reason and request.announce:
         return _answer(session, planner, planner.shape, "due")
-    decision = (reason and _fold(engine, session, planner, reason, request.trigger)) or planner.prune()
+    decision = (reason and await fold(engine, session, planner, reason, request)) or planner.prune()
     session.update(viewed=time.time())
     if not decision:
         return _answer(session, planner, planner.shape, "")
@@ -86,11 +85,11 @@ def _keep(engine: Engine, session: Session, shape: Shape, decision: Decision) ->
 
 def _planner(engine: Engine, session: Session, request: ViewRequest) -> Planner:
     try:
-        policy = msgspec.convert(msgspec.structs.asdict(engine.config.prune) | request.prune, Pruning)
+        policy = msgspec.convert(msgspec.structs.asdict(engine.config.prune) | (request.prune or {}), Pruning)
     except msgspec.ValidationError as error:
         raise MemdError(f"`prune` is not valid: {str(error).replace('$.', '')[:200]}.") from None
     thresholds = replace(session.thresholds, automatic=policy.trigger == "proactive")
-    wishes = engine.config.compact.fill(Wishes(focus=request.focus), thresholds)
+    wishes = engine.config.compact.fill(Wishes(strategy=request.strategy, focus=request.focus), thresholds)
     idle = _idle_seconds(session) if request.idle_seconds is None else request.idle_seconds
     return Planner(
         session.material, shape_of(engine, session, request.overhead), thresholds, policy, wishes, idle
@@ -104,20 +103,6 @@ def _idle_seconds(session: Session) -> float:
     )
     last_call = max(session.state.viewed, next((entry.time for entry in responses), 0.0))
     return time.time() - last_call if last_call else 0.0
-
-
-def _fold(
-    engine: Engine, session: Session, planner: Planner, reason: Reason, trigger: Trigger
-) -> Decision | None:
-    """A fold that nobody asked for may fail without failing the view."""
-    try:
-        with breaker.attempt(session, trigger):
-            return planner.fold(reason)
-    except Declined as refusal:
-        engine.sessions.commits.decline(session.id, str(refusal))
-        if trigger != "proactive":
-            raise
-        return None
 
 
 def _answer(session: Session, planner: Planner, shape: Shape, action: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from memd.client import AsyncClient, Client, MemdError, injected
 from tests.support.agent import filler
 from tests.support.checks import RULE, assert_paired
-from tests.support.loopback import Call, Loopback, Raw, Reply
+from tests.support.loopback import Call, Hang, Loopback, Raw, Reply
 
 WINDOW = 40_000
 
@@ -311,3 +311,26 @@ def test_the_example_reads_more_than_its_window(tmp_path):
         done = python(example, RULE, folder=tmp_path, ANTHROPIC_BASE_URL=model.url, ANTHROPIC_API_KEY="none")
     assert done.stdout == "It computes.\n" and "memd: compacted" in done.stderr
     assert RULE in model.requests[-1].items[-1].text
+
+
+def test_a_fold_brings_back_recently_read_files_and_listings(start, tmp_path):
+    (path := tmp_path / "plan.py").write_text("fresh = True\n")
+    agent = start(project=tmp_path, restore=["files"], listings=["Agents: reviewer"])
+    agent.step("fresh = False", tool="read", arguments={"path": str(path)})
+    agent.until("fold", 3_000)
+    assert "fresh = True" in agent.request.text and "Agents: reviewer" in agent.request.text
+
+
+def test_a_strategy_that_needs_a_model_uses_the_configured_one_or_else_leaves_the_fold_as_it_is(
+    start, tmp_path
+):
+    assert RULE in start(strategy="handoff").until("fold", 3_000)[0]["content"]
+
+    def script(request):  # Background jobs get no answer, so that none of them can start a back-off.
+        return Reply("<summary>Each make target built.</summary>") if "<summary>" in request.text else Hang()
+
+    with Loopback(script) as model:
+        (tmp_path / "config.toml").write_text(f'[model]\nprovider = "openai"\nbase_url = "{model.url}"\n')
+        with Client(tmp_path, in_process=True) as client:
+            base = start(client=client, strategy="handoff").until("fold", 3_000)[0]["content"]
+    assert RULE in base and "Each make target built." in base

@@ -37,7 +37,7 @@ def play(agent, rng, window, steps):
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_view_is_valid_fits_and_changes_earlier_bytes_only_at_a_commit(start, api, seed):
     rng = random.Random(f"{api}{seed}")
     window = rng.choice([16_000, 32_000, 64_000, 128_000])

@@ -67,7 +67,8 @@ def _thinking(shape: Shape, start: int) -> Iterator[Edit]:
 def _additions(shape: Shape, start: int) -> list[tuple[int, str]]:
     added = [(decision.at - 1, decision.reminder) for decision in shape.decisions if decision.reminder]
     if shape.tags:
-        added += [(piece.tag, f"\n[{entry_ref(piece.tag)}]") for piece in shape.pieces_from(start)]
+        pieces = shape.pieces if start == shape.start else shape.pieces_from(start)
+        added += [(piece.tag, f"\n[{entry_ref(piece.tag)}]") for piece in pieces]
     whole = (pair for pair in added if pair[0] not in shape.cleared and pair[0] not in shape.removed)
     return sorted((pair for pair in whole if pair[0] >= start), key=lambda pair: pair[0])
 

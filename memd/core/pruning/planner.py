@@ -58,6 +58,11 @@ class Planner:
             raise Declined("There is nothing to compact yet.")
         return None
 
+    def with_fold(self, decision: Decision, fold: Fold) -> Decision:
+        """`decision` with a fuller fold in place of its own, unless that would soon need another."""
+        fuller = self._measured(replace(decision, fold=fold))
+        return fuller if fuller.tokens < self.thresholds.fold * _WORTHWHILE else decision
+
     def prune(self) -> Decision | None:
         """Whatever is due short of a fold."""
         shape, mark = self.shape, round(self.thresholds.window * QUEUE_SHARE)

@@ -1,9 +1,8 @@
 """A request as the decisions so far have left it, and its size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from memd.core.conversation import Conversation
 from memd.core.entries import Kind
@@ -12,8 +11,7 @@ from memd.core.meter import MESSAGE_OVERHEAD
 from memd.core.pruning.decisions import Decision, Fold, Reason
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """What one tag names: a message's text with its files, or a call with its result."""
 
     tag: int  # The index of the entry that carries the tag.
