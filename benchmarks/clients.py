@@ -1,54 +1,85 @@
-"""What memd costs a real Claude Code. Run it under tests/hosts/offline, after tests/hosts/install."""
+"""What memd costs a real Claude Code and Codex. Run it under tests/hosts/offline."""
 
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from statistics import median
 
 from benchmarks.figures import Figure, milliseconds, report
-from tests.support.claude_code import FULL, ClaudeCode, prepare
+from memd.hosts.codex.detour import Detour, is_listening
+from tests.support import claude_code, codex
 from tests.support.loopback import Call, Loopback, Reply, Request
-from tests.support.sandbox import Sandbox, why_not
+from tests.support.sandbox import Sandbox, wait_for, why_not
 
 COMPACTIONS = 7
 STEPS = 24  # Between two compactions. Each prints 27 KB, so the context reaches about 170K tokens.
 HOOK_RUNS = 40
+PROMPT = "Never change the records. Read them all."
+SETUP = ("memd", "setup", "--yes", "--no-service", "--offline")
 
 
 class Reading:
-    """A model that reads until it has filled the window so many times."""
+    """A model that reads until it has filled the window so many times, and answers at once."""
 
-    def __init__(self, compactions: int) -> None:
-        self.left = compactions * STEPS
+    def __init__(self, compactions: int, steps: int, shell: Callable[[str], Call], full: int) -> None:
+        self.left, self.steps, self.shell, self.full = compactions * steps, steps, shell, full
         self.summaries = 0
+        self.pauses: list[float] = []  # From the reply that fills the window to the agent's next request.
+        self._filled = 0.0
 
     def __call__(self, request: Request) -> Reply:
-        if "Respond with TEXT ONLY" in request.text:
+        if codex.is_compaction(request) or "Respond with TEXT ONLY" in request.text:
             self.summaries += 1
             return Reply("<summary>Records were read.</summary>")
+        if self._filled:
+            self.pauses.append((time.perf_counter() - self._filled) * 1000)
         if not self.left:
             return Reply("Done.")
         self.left -= 1
-        call = Call("Bash", {"command": f"seq -f 'batch {self.left} has nothing odd in record %g' 720"})
-        return Reply("Reading on.", (call,), usage=len(request.raw) // 4 if self.left % STEPS else FULL)
+        self._filled = 0.0 if self.left % self.steps else time.perf_counter()
+        call = self.shell(f"seq -f 'batch {self.left} has nothing odd in record %g' 720")
+        return Reply("Reading on.", (call,), usage=self.full if self._filled else len(request.raw) // 4)
 
 
-def recorded_times(compactions: int, labelled: bool = True, daemon: str = "running") -> list[float]:
-    with Sandbox("claude") as sandbox, Loopback(script := Reading(compactions)) as model:
-        prepare(sandbox, model)
+def start_daemon(sandbox: Sandbox, state: str) -> None:
+    if state in ("running", "frozen"):
+        sandbox.serve()
+    if state == "frozen":
+        sandbox.enter_context(sandbox.frozen())
+
+
+def run_claude(state: str, steps: int, labelled: bool = True) -> tuple[list[float], list[float]]:
+    """The times that Claude Code recorded, and the pauses that the model saw."""
+    script = Reading(COMPACTIONS, steps, lambda command: Call("Bash", {"command": command}), claude_code.FULL)
+    with Sandbox("claude") as sandbox, Loopback(script) as model:
+        claude_code.prepare(sandbox, model)
         if labelled:
             sandbox.env["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1"
-        if daemon != "not installed":
-            sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
-        if daemon in ("running", "frozen"):
-            sandbox.serve()
-        if daemon == "frozen":
-            sandbox.enter_context(sandbox.frozen())
-        claude = ClaudeCode(sandbox)
-        claude.say("Never change the records. Read them all.")
-        assert len(claude.compactions) == compactions
-        assert script.summaries == (0 if daemon == "running" else compactions)
-        return [compaction["duration_ms"] for compaction in claude.compactions]
+        if state != "absent":
+            sandbox.run(*SETUP)
+        start_daemon(sandbox, state)
+        claude = claude_code.ClaudeCode(sandbox)
+        claude.say(PROMPT)
+    assert len(claude.compactions) == COMPACTIONS
+    assert script.summaries == (0 if state == "running" else COMPACTIONS)
+    return [compaction["duration_ms"] for compaction in claude.compactions], script.pauses
+
+
+def run_codex(state: str) -> list[float]:
+    script = Reading(
+        COMPACTIONS, 4, lambda cmd: Call("exec_command", {"cmd": cmd, "login": False}), codex.FULL
+    )
+    with Sandbox("codex") as sandbox, Loopback(script) as model:
+        client = codex.Codex(sandbox, model)
+        if state != "absent":
+            sandbox.run(*SETUP, "--gateway")
+            sandbox.start("memd", "gateway", stdout=subprocess.DEVNULL)
+            wait_for(lambda: is_listening(Detour.load(sandbox.places.gateway).port))
+        start_daemon(sandbox, state)
+        client.say(PROMPT)
+    assert script.summaries == (0 if state == "running" else COMPACTIONS)
+    return script.pauses
 
 
 def hook_against_python() -> Figure:
@@ -64,25 +95,30 @@ def hook_against_python() -> Figure:
         pairs = [(timed(*hook), timed(sys.executable, "-c", "pass")) for _ in range(HOOK_RUNS)]
     ours, bare = map(median, zip(*pairs, strict=True))
     return Figure(
-        "memd-hook, with its round trip, over bare Python", ours / bare, "x", "<= 2", f"{bare:.0f} ms"
+        "memd-hook and its round trip, over bare Python", ours / bare, "x", "<= 2", f"{bare:.0f} ms"
     )
+
+
+def delays(client: str, pauses: Callable[[str], list[float]], *states: str) -> Iterator[Figure]:
+    alone = median(pauses("absent"))
+    for state in states:
+        delay = median(pauses(state)) - alone
+        yield Figure(f"{client}: added to a compaction, daemon {state}", delay, "ms", "<= 2000")
 
 
 def measure() -> Iterator[Figure]:
     yield hook_against_python()
-    if reason := why_not("claude"):
-        print(f"Claude Code is not measured: {reason}.", file=sys.stderr)
+    if reason := why_not("claude") or why_not("codex"):
+        print(f"The clients are not measured: {reason}.", file=sys.stderr)
         return
-    alone = median(recorded_times(3, daemon="not installed"))
-    floor = f"{alone:.0f} ms with no memd and a model that answers at once"
+    floor = f"{median(run_claude('absent', STEPS)[0]):.0f} ms with no memd and a model that answers at once"
     for route in "preferred", "direct":
-        times = recorded_times(COMPACTIONS, labelled=route == "preferred")
+        times, _ = run_claude("running", STEPS, labelled=route == "preferred")
         name = f"Claude Code's recorded compaction, {route} route"
         yield Figure(f"{name}, median", median(times), "ms", "<= 250", floor)
         yield Figure(f"{name}, slowest", max(times), "ms")
-    for state in "stopped", "frozen":
-        delay = median(recorded_times(3, daemon=state)) - alone
-        yield Figure(f"Delay to its own compaction, daemon {state}", delay, "ms", "<= 2000")
+    yield from delays("Claude Code", lambda state: run_claude(state, 4)[1], "stopped", "frozen")
+    yield from delays("Codex", run_codex, "running", "stopped", "frozen")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ _CARRIED = (
     "PI_CODING_AGENT_DIR PI_CODING_AGENT_SESSION_DIR OPENCODE_DB"
 )
 # MEMD_HOME can name a folder that holds other things too, so a purge takes only what memd puts there.
-_OWN_FILES = ("memd.db*", "memd.lock", "memd.sock", "memd.log", "memd-gateway.log", "sessions", "projects")
+_OWN_FILES = "memd.db* memd.lock memd.log memd-gateway.log sessions projects forgotten"
 
 
 @dataclass
@@ -156,7 +156,7 @@ def setup_parts(
 def stored(places: Places) -> list[Path]:
     """What memd keeps after it has been taken out of the clients."""
     paths = [places.config, places.config.parent / KEY_FILE, vocabulary.vocabulary_path(places.cache)]
-    paths += [path for pattern in _OWN_FILES for path in sorted(places.data.glob(pattern))]
+    paths += [path for pattern in _OWN_FILES.split() for path in sorted(places.data.glob(pattern))]
     paths.append(places.cache / "models")
     return [path for path in dict.fromkeys([*paths, places.socket]) if path.exists()]
 

@@ -4,6 +4,7 @@ import os
 import plistlib
 import pty
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from memd.cli.service import UNITS
 from memd.store.database import MIGRATIONS
 from tests.support.answers import model_table
 from tests.support.loopback import Loopback, Raw
+from tests.support.sandbox import wait_for
 
 QUIETLY = ("setup", "--yes", "--offline")
 ALONE = (*QUIETLY, "--no-service")
@@ -211,6 +213,8 @@ def test_doctor_tries_the_model_and_leaves_no_session_behind(box):
 
 def test_uninstall_lists_what_remains_and_a_purge_takes_only_that(memd):
     memd.story()
+    memd.wire.post("/v1/forget", session=memd.story(seed=1)[0].id)
+    memd.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
     bystander = memd.places.data / "not-memds.txt"
     bystander.write_text("Mine.")
     assert str(memd.places.database) in memd.report("uninstall", "--yes")["remaining"]
@@ -228,3 +232,18 @@ def test_the_socket_unit_listens_where_memd_looks(box):
     script = "from memd.places import Places; print(Places.find().socket)"
     unit = (UNITS / "memd.socket").read_text().replace("%h", str(box.home))
     assert f"ListenStream={box.run(sys.executable, '-c', script).stdout}" in unit
+
+
+@needs_systemd
+def test_the_daemon_takes_a_socket_that_is_passed_in_and_says_when_it_is_ready(box):
+    box.places.data.mkdir()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(box.root / "notify"))
+        manager.settimeout(60)
+        variables = box.env | {"NOTIFY_SOCKET": manager.getsockname()}
+        passed = [f"--setenv={name}={value}" for name, value in variables.items()]
+        activator = shutil.which("systemd-socket-activate")
+        process = box.start(activator, *passed, "--listen", box.places.socket, "memd", "serve")
+        wait_for(box.places.socket.exists)
+        assert box.wire.get("/v1/health")["pid"] == process.pid
+        assert manager.recv(100) == b"READY=1"

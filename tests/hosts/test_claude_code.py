@@ -110,7 +110,7 @@ def test_three_compactions_need_no_summariser_and_the_session_outlives_memd(sand
         assert "<memd-context>" not in request.text
     assert len(told(claude)) == 3
     assert all(re.fullmatch(r"compacted 99\dK to \d+K tokens in \d+ ms", line) for line in told(claude))
-    assert tally(sandbox)["committed"] == 3
+    wait_for(lambda: tally(sandbox)["committed"] == 3)
 
     def resume():
         again = ClaudeCode(sandbox, "--resume", claude.id)

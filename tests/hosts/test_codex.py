@@ -96,7 +96,7 @@ def test_through_the_gateway_three_compactions_need_no_summariser_and_the_thread
         assert RULE in summary_in(request) and f"checking batch {batch}" in summary_in(request)
         assert "<memd-context>" not in request.text
     assert agent.turns[0].headers["authorization"] == "Bearer not-a-key"
-    assert sandbox.report("status")["sessions"][0]["compactions"]["committed"] == 3
+    wait_for(lambda: sandbox.report("status")["sessions"][0]["compactions"]["committed"] == 3)
 
     codex.say("Is that all?")
     assert summary_in(agent.turns[-1]) == summary_in(agent.after_compactions[-1])

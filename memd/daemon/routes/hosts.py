@@ -56,11 +56,11 @@ async def compact_claude_code(call: Call) -> object:
         await _follow_rows(engine, session, held.rows)
 
     def fit(session: Session, compaction: Compaction) -> dict[str, Any]:
-        missing = (
-            sum(row.size for row in unwritten(held.rows, session.conversation)) // _CHARACTERS_IN_A_TOKEN
+        missing = sum(row.size for row in unwritten(held.rows, session.conversation))
+        after = compaction.tokens_after + missing // _CHARACTERS_IN_A_TOKEN
+        whole = replace(
+            compaction, tokens_before=max(compaction.tokens_before, held.tokens), tokens_after=after
         )
-        before, after = max(compaction.tokens_before, held.tokens), compaction.tokens_after + missing
-        whole = replace(compaction, tokens_before=before, tokens_after=after)
         return {
             "keep": tail_of(held.rows, session.conversation, compaction.covered),
             "brief": _brief(session, compaction.summary),
@@ -95,9 +95,7 @@ async def compact_codex(call: Call) -> object:
             return not body.last_result or body.last_result in results
 
         await catch_up(engine.sessions, session)
-        caught_up = engine.sessions.paused(session.state) or await wait_until(
-            engine.sessions, session, is_written
-        )
+        caught_up = await wait_until(engine.sessions, session, is_written)
 
     def fit(session: Session, compaction: Compaction) -> dict[str, Any]:
         if not caught_up:
