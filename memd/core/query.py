@@ -21,10 +21,11 @@ _COMMON = re.compile(
 )
 
 QUERY_CHARS = 2_000
+VERBATIM = 0.98  # The score for the query as it was typed, but for its case.
 _PHRASE_TERMS = 48
 _MOST_WORDS = 16
 _WINDOW_CHARS = 200
-_PLACES_PER_WORD = 20
+_PLACES_PER_WORD = 10
 
 
 def spaced(text: str) -> str:
@@ -47,7 +48,7 @@ class Query:
     def __init__(self, text: str) -> None:
         typed = text[:QUERY_CHARS].strip()
         self.text = typed[1:-1] if len(typed) > 2 and typed[0] == typed[-1] in "\"'`" else typed
-        self._exact = _squashed(self.text).lower()
+        self._exact = _squashed(self.text)
 
     @cached_property
     def phrase(self) -> list[str]:
@@ -62,11 +63,15 @@ class Query:
         telling = [word for word in found if not _COMMON.fullmatch(word.lower())] or found
         return sorted(dict.fromkeys(telling), key=_weight, reverse=True)[:_MOST_WORDS]
 
+    def is_in(self, text: str) -> bool:
+        return self._exact.lower() in _squashed(text).lower()
+
     def match(self, text: str, chars: int = _WINDOW_CHARS) -> Match:
         text = _squashed(text)
         folded = text.lower()
-        if self._exact and (at := folded.find(self._exact)) >= 0:
-            return Match(1.0, _excerpt(text, at, len(self._exact), chars))
+        for score, at in (1.0, text.find(self._exact)), (VERBATIM, folded.find(self._exact.lower())):
+            if at >= 0:
+                return Match(score, _excerpt(text, at, len(self._exact), chars))
         parts = {part.lower() for word in self.words for part in _HUMP.sub(" ", word).split()}
         places = sorted((at, part) for part in parts for at in _places(folded, part))
         if not places:

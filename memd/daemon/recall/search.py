@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 import anyio
 from msgspec import Struct
 
-from memd.core.query import Query
+from memd.core.query import VERBATIM, Query
 from memd.daemon.recall.indexer import Indexer
 from memd.daemon.recall.vectors import Vectors
 from memd.store.index import Index, Passage
@@ -70,11 +70,17 @@ class Search:
     ) -> list[Hit]:
         hits = [hit for line in lines if (hit := _hit(query, line)).score >= 0.3]
         for passages in self._index.candidates(query, sessions):
+            near_misses = 2 * limit  # They are slow to score, and the index has put the best first.
             for passage in filter(wanted, passages):
-                hits.append(_hit(query, passage))
-                if hits[-1].score == 1 and sum(hit.score == 1 for hit in _distinct(hits)) >= limit:
+                if (verbatim := query.is_in(passage.text)) or near_misses > 0:
+                    hits.append(_hit(query, passage))
+                    near_misses -= not verbatim
+                if verbatim and len(_distinct(hit for hit in hits if hit.score == 1)) >= limit:
                     break
-            if len(_distinct(hits)) >= limit and any(hit.score >= 0.9 for hit in hits):
+            best = max((hit.score for hit in hits), default=0)
+            if (best >= VERBATIM and len(query.phrase) > 3) or (
+                best >= 0.9 and len(_distinct(hits)) >= limit
+            ):
                 break
         return _distinct(sorted(hits, key=lambda hit: -hit.score))
 
@@ -104,4 +110,4 @@ def _merged(*rankings: list[Hit]) -> list[Hit]:
     for ranking in rankings:
         points.update({hit.snippet: 10_000 // (_FUSION + rank) for rank, hit in enumerate(ranking)})
     hits = _distinct(sorted((hit for ranking in rankings for hit in ranking), key=lambda hit: -hit.score))
-    return sorted(hits, key=lambda hit: (hit.score < 1, -points[hit.snippet], -hit.score))
+    return sorted(hits, key=lambda hit: (hit.score < VERBATIM, -points[hit.snippet], -hit.score))
