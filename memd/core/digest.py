@@ -5,12 +5,15 @@ The person's messages are not in it. They come from the ledger, whoever summaris
 
 import math
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from memd.core.entries import Entry, Kind, Origin, Tool
 from memd.core.extract.calls import Calls, output_of
+from memd.core.extract.files import definitions
 from memd.core.extract.lines import Line, key_of, listed, one_line, short_paths, shorten
 from memd.core.extract.outcomes import Outcome, outcome
 from memd.core.extract.prose import Sentence, Voice, excerpt, weigh
@@ -18,8 +21,14 @@ from memd.core.extract.quotes import said_key
 
 # For each length, longest first: the least worth of what it holds, and its most bytes.
 _LENGTHS = ((0.2, 4_500), (0.42, 1_400), (0.6, 420))
-_REPLY_BYTES = 200  # Each length grows by this for each message of the person's, to hold its answer.
+_REPLY_BYTES = 300  # Each length grows by this for each message of the person's, to hold its answer.
 _TITLE_BYTES = 240
+_ANSWER = 0.15  # What the agent first says to a message, and what it ends on, are worth this much more.
+_THINKING_ALOUD = 0.7  # Thinking counts for less in a span where the agent says what it found.
+_SILENT_CHARS = 150
+_MOST_COMPARED = 16
+_PUSHED = re.compile(r"\w{7,40}\.\.")
+_WORD = re.compile(r"\w{4,}")
 
 
 class Length(NamedTuple):
@@ -42,6 +51,8 @@ class _Passage(NamedTuple):
     label: str
     key: str
     sentences: tuple[Sentence, ...]
+    weight: float = 1.0
+    lift: float = 0.0  # Added to the worth of its best sentence.
 
 
 def digest(entries: Sequence[Entry], start: int = 0, favour: Callable[[str], float] | None = None) -> Digest:
@@ -71,10 +82,31 @@ def _ranked(passages: list[_Passage], favour: Callable[[str], float] | None) -> 
     for number, passage in enumerate(passages):
         best = sorted(enumerate(passage.sentences), key=lambda one: -one[1].worth)
         for rank, (at, sentence) in enumerate(best):
-            worth = sentence.worth * max(1 - 0.035 * rank, 0.75) + (favour(sentence.text) if favour else 0.0)
+            worth = sentence.worth * passage.weight * max(1 - 0.035 * rank, 0.75)
+            if rank == 0 and worth >= 0.3 and not sentence.intent:
+                worth += passage.lift
+            if favour:
+                worth += favour(sentence.text)
             if worth >= _LENGTHS[0][0]:
                 last[sentence.text] = worth, number, at
-    return sorted(last.values(), key=lambda one: -one[0])
+    return _repeats_last(passages, sorted(last.values(), key=lambda one: -one[0]))
+
+
+def _repeats_last(passages: list[_Passage], ranked: _Ranked) -> _Ranked:
+    """An agent says a finding when it makes it and again when it sums up. Once is enough."""
+    said: list[tuple[int, frozenset[str]]] = []
+    for place, (worth, number, at) in enumerate(ranked[:_MOST_COMPARED]):
+        words = _words(passages[number].sentences[at].text)
+        if len(words) > 4 and any(len(words & old) > 0.6 * len(words) for by, old in said if by != number):
+            ranked[place] = worth * 0.55, number, at
+        else:
+            said.append((number, words))
+    return sorted(ranked, key=lambda one: -one[0])
+
+
+@lru_cache(maxsize=256)
+def _words(sentence: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(sentence.lower()))
 
 
 def _within(passages: list[_Passage], ranked: _Ranked, least: float, size: int) -> _Ranked:
@@ -121,17 +153,26 @@ def _answered(entries: Sequence[Entry]) -> dict[int, Entry]:
 
 
 def _prose(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> Iterator[_Passage]:
+    spoken = sum(len(one.text) for one in entries if one.origin is Origin.ASSISTANT and one.kind is Kind.TEXT)
+    unanswered = False
     for at, entry in enumerate(entries):
         call = answered.get(at)
-        if entry.origin is Origin.ASSISTANT and entry.kind is not Kind.CALL:
-            label = "Agent (thinking):" if entry.kind is Kind.THINKING else "Agent:"
-            sentences = weigh(entry.text, voice_of(entries, at))
+        unanswered |= entry.origin is Origin.PERSON
+        weight, lift = 1.0, 0.0
+        if entry.kind is Kind.THINKING:
+            label, sentences = "Agent (thinking):", weigh(entry.text, "thinking")
+            weight = _THINKING_ALOUD if spoken > _SILENT_CHARS else 1.0
+        elif entry.origin is Origin.ASSISTANT and entry.kind is not Kind.CALL:
+            voice = voice_of(entries, at)
+            label, sentences = "Agent:", weigh(entry.text, voice)
+            lift = _ANSWER * (unanswered or voice == "closing")
+            unanswered = False
         elif entry.kind is Kind.REPORT or (call and call.tool is Tool.AGENT and not entry.failed):
             label = f"Subagent ({one_line(call.subject, 70)}):" if call and call.subject else "Subagent:"
             sentences = weigh(_reported(entry.text), "report")
         else:
             continue
-        yield _Passage(start + at, label, key_of("finding", entry.text), sentences)
+        yield _Passage(start + at, label, key_of("finding", entry.text), sentences, weight, lift)
 
 
 def _reported(text: str) -> str:
@@ -166,9 +207,10 @@ def _ran(at: int, ended: Outcome) -> _Passage:
     if ended.command.purpose == "look":
         worth = 0.0
     elif ended.command.purpose == "publish" and ended.verdict and not ended.failed:
-        label, text, worth = "Version control:", ended.verdict, 0.6
+        pushed = _PUSHED.match(ended.verdict)
+        label, text, worth = "Version control:", ended.verdict, 0.3 if pushed else 0.56
     elif ended.failed:
-        worth = 0.45 if ended.command.checks else 0.38
+        worth = 0.45 if ended.command.purpose == "test" else 0.38
     else:
         worth = (
             0.36 if ended.command.checks or ended.command.purpose == "publish" else 0.26 * bool(ended.verdict)
@@ -177,16 +219,20 @@ def _ran(at: int, ended: Outcome) -> _Passage:
 
 
 def _edits(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> Iterator[_Passage]:
-    """One line for the files changed between two messages of the person's."""
-    turns: list[dict[str, int]] = [{}]
+    """One line for the files changed between two messages of the person's, with the definitions touched."""
+    turns: list[dict[int, Entry]] = [{}]
     for at, entry in enumerate(entries):
         if entry.origin is Origin.PERSON:
             turns.append({})
         elif (call := answered.get(at)) and call.tool in (Tool.EDIT, Tool.WRITE) and not entry.failed:
-            turns[-1].update(dict.fromkeys(map(posixpath.basename, call.paths), start + at))
-    for names in filter(None, turns):
-        said = Sentence(one_line(listed(list(names), 6), 300), 0.43)
-        yield _Passage(max(names.values()), "Edited", "", (said,))
+            turns[-1][start + at] = call
+    for calls in turns:
+        touched: dict[str, dict[str, None]] = {}
+        for path, names in (one for call in calls.values() for one in definitions(call)):
+            touched.setdefault(posixpath.basename(path), {}).update(dict.fromkeys(names))
+        files = [f"{file} ({listed(list(names), 3)})" if names else file for file, names in touched.items()]
+        if files:
+            yield _Passage(max(calls), "Edited", "", (Sentence(one_line(listed(files, 6), 400), 0.41),))
 
 
 def _keys(entries: Sequence[Entry], passages: list[_Passage]) -> frozenset[str]:

@@ -1,17 +1,21 @@
 """What code knows exactly about a session, folded from its entries."""
 
-from bisect import bisect_left
+import posixpath
+from bisect import bisect_left, insort
 from typing import NamedTuple
 
 from memd.core.entries import Entry, Kind, Origin, Todo, Tool
-from memd.core.extract.calls import Calls
-from memd.core.extract.files import Files
+from memd.core.extract.calls import Calls, output_of
+from memd.core.extract.documents import outline, unnumbered
+from memd.core.extract.files import PROSE, Files
 from memd.core.extract.outcomes import Outcome, outcome
 from memd.core.extract.quotes import Quote, quote
 from memd.core.rules import find_reversals, find_rules, strength
 
 _MOST_FAILURES = 8
 _MOST_COMMANDS = 200
+_NAMED_WITHIN = 600  # Further into a message, a file is a detail rather than the task.
+_TASK_BYTES = (400, 1_600, 6_000)
 
 
 class Rule(NamedTuple):
@@ -30,10 +34,19 @@ class Run(NamedTuple):
     times: int
 
 
+class TaskFile(NamedTuple):
+    """A document that the person named and the agent then read. It is often the task itself."""
+
+    path: str
+    at: int
+    span: int
+    outlines: tuple[str, ...]  # Shortest first.
+
+
 class Ledger:
     def __init__(self) -> None:
         self.quotes: list[Quote] = []
-        self.binding: list[Quote] = []  # Those that may hold a rule which `rules` lacks.
+        self.binding: list[Quote] = []  # Those that may hold a rule which `rules` lacks, likeliest first.
         self.rules: dict[str, Rule] = {}  # By text, in the order in which they were last said.
         self.files = Files()
         self.edits = 0
@@ -46,6 +59,7 @@ class Ledger:
         self.agents: dict[str, str] = {}  # The task of each subagent or background job still running.
         self.skills: dict[str, str] = {}  # Name to body, oldest first.
         self.plan = ""
+        self.task_files: dict[str, TaskFile] = {}  # By path, oldest first.
         self._calls = Calls()
         self._reply = ""  # The agent's last message, if it has done nothing since.
 
@@ -80,7 +94,7 @@ class Ledger:
         refused = f"{call.name} {call.subject or ' '.join(call.paths)}" if call else ""
         self.quotes.append(quote(entry, index, span, self._reply, refused))
         if self.quotes[-1].binds:
-            self.binding.append(self.quotes[-1])
+            insort(self.binding, self.quotes[-1], key=lambda quote: -quote.binds)
         self._reply = ""
         self.files.mention(entry.text, index)
         reversals = find_reversals(entry.text, list(self.rules))
@@ -116,6 +130,22 @@ class Ledger:
             self.edits += 1
         elif call.tool is Tool.SHELL:
             self._add_run(outcome(call.subject, result), index, span)
+        if len(call.paths) == 1 and call.tool in (Tool.READ, Tool.SHELL) and not result.failed:
+            self._add_task_file(call.paths[0], result, index, span)
+
+    def _add_task_file(self, path: str, result: Entry, index: int, span: int) -> None:
+        request = self.quotes[-1] if self.quotes else None
+        if not (
+            request and path.endswith(PROSE) and posixpath.basename(path) in request.words[:_NAMED_WITHIN]
+        ):
+            return
+        if path in self.files.changed and self.files.changed[path].changed > request.at:
+            return
+        if path in self.task_files and self.task_files[path].at > request.at:
+            return  # A later page, or a second look.
+        text = unnumbered(output_of(result))
+        self.task_files.pop(path, None)
+        self.task_files[path] = TaskFile(path, index, span, tuple(outline(text, n) for n in _TASK_BYTES))
 
     def _add_run(self, ended: Outcome, index: int, span: int) -> None:
         command = ended.command

@@ -60,6 +60,11 @@ class Command(NamedTuple):
     def checks(self) -> bool:
         return self.purpose in _CHECKS
 
+    @property
+    def runs_something(self) -> bool:
+        """A script or a server is worth knowing how to start. An `rm` is not."""
+        return self.purpose == "other" and not _CHORE.match(self.shown)
+
     def repeats(self, earlier: "Command") -> bool:
         """Whether running this tries again what an earlier command was for."""
         if not earlier.checks:

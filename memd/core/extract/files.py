@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from string import ascii_letters, digits
 
 from memd.core.entries import Entry, Tool
@@ -22,7 +23,7 @@ _DEFINITION = re.compile(
     r"(?:func(?:tion)?|def|fn|fun|class|type|interface|struct|enum|trait|export const) "
     r"(?:\([^()\n]{1,80}\) )?([A-Za-z_]\w{3,59}) ?(?:[(<\[{:=]|struct|interface|extends|implements)"
 )
-_PROSE = (".md", ".txt", ".rst")
+PROSE = (".md", ".txt", ".rst")
 
 
 @dataclass(slots=True)
@@ -55,7 +56,7 @@ class Files:
         for path, text in _per_file(call):
             names = self._names(text)
             self._warm(names, at, 1.0)
-            if not path.endswith(_PROSE):
+            if not path.endswith(PROSE):
                 self.used_in.update(dict.fromkeys(names, path))
                 self._edited.update(names)
                 self._define(text, path, at, 1.0)
@@ -66,7 +67,7 @@ class Files:
             self._warm(known, at, 0.3)
         if result.failed or not call.paths:
             return
-        if call.tool is Tool.READ and len(call.paths) == 1 and not call.paths[0].endswith(_PROSE):
+        if call.tool is Tool.READ and len(call.paths) == 1 and not call.paths[0].endswith(PROSE):
             self._define(result.text, call.paths[0], at, 0.4)
             self._use(result.text, call.paths[0], at)
         elif call.tool in (Tool.EDIT, Tool.WRITE):
@@ -115,6 +116,14 @@ class Files:
                 heat[name] = now
         if len(heat) > 3 * _MOST_NAMES // 2:
             self._heat = {name: heat[name] for name in self.names(_MOST_NAMES)}
+
+
+@lru_cache(maxsize=128)  # The newest span is digested again after each round.
+def definitions(call: Entry) -> tuple[tuple[str, list[str]], ...]:
+    """For each file of an edit, the functions and types whose definitions it touches."""
+    return tuple(
+        (path, [] if path.endswith(PROSE) else _DEFINITION.findall(text)) for path, text in _per_file(call)
+    )
 
 
 def _words(text: str) -> list[bytes]:

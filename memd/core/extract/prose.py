@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from memd.core.extract.lines import both_ends, inert, one_line, short_paths
@@ -21,7 +22,9 @@ _CAUSE = re.compile(
     r"\b(?:root cause|caused by|culprit|turns out|that's why|(?:this|that) explains|the reason|"
     r"found (?:it|the)|(?:issue|problem|bug|cause|fix|solution|catch|difference|insight)"
     r"(?: here)?(?: is\b| was\b|:)"
-    r"|decid(?:ed|ing)|decision|chose|going with|went with|settled on|recommend|verdict|conclusion|ruled out)"
+    r"|decid(?:ed|ing)|decision|chose|go(?:ing)? with|went with|settled on|recommend|verdict|conclusion"
+    r"|ruled out|real (?:blocker|issue|problem|bug|cause)|no (?:code )?(?:fix|changes?) (?:is |are )?needed)"
+    r"|^why\b"
     r"|根本原因|根因|原因是|问题(?:是|在于|出在)|决定|结论|建议|选择了"
 )
 _REASON = re.compile(
@@ -32,26 +35,30 @@ _REASON = re.compile(
 _STATUS = re.compile(
     r"\b(?:fail(?:s|ed|ing|ures?)|pass(?:es|ed|ing)?\b|broken|fixed|confirmed|verified|committed|pushed|merged"
     r"|remain(?:s|ing)|still|not yet|blocked|pre-?existing|unrelated|next step|follow-up|todo|missing|never"
-    r"|must|can't|cannot|doesn't|does not|didn't|did not|isn't|won't|no longer|reverted|skipped|deferred)"
+    r"|must|can't|cannot|doesn't|does not|didn't|did not|isn't|won't|no longer|reverted|skipped|deferred"
+    r"|(?<=\w )now \w+s\b|(?:re)?moved|renamed|replaced)"
     r"|失败|通过|已(?:经|修复|完成)|还(?:没|需)|尚未|下一步|不能|无法|发现"
 )
 _SPECIFIC = re.compile(r"[`\d_/]|[a-z][A-Z]")
 _INTENT = re.compile(
     r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|and|also|finally|actually|wait)[,.!:]? ){0,3}"
     r"(?:let me|let's|i'll|i will|i(?:'m| am) (?:going to|now \w+ing|\w+ing)|(?:i|we) (?:also |still )?"
-    r"(?:need to|should|want to)|time to|next[,: ]|now (?:update|add|fix|run|check|the|for)\b"
+    r"(?:need to|should|want to)|need to|time to|next[,: ]|now (?:update|add|fix|run|check|the|for)\b"
     r"|(?:check|look|read|runn|search|updat|add|verify|wait|investigat)ing\b)"
     r"|(?:好的?[，。]?)?(?:让我|我来|我先|我将|我会|现在|接下来|下一步)"
 )
 _FILLER = re.compile(
-    r"(?:you're (?:absolutely )?right|good (?:catch|question|point|call)|great (?:question|catch)"
+    r"(?:you're (?:absolutely )?right|(?:good|great|interesting) (?:catch|question|point|call|idea|thinking)"
+    r"|that's an? [\w ]{1,30}[.!]$|based on [\w ]{1,30}, here"
     r"|here(?:'s| is| are) (?:a |the |what)|(?:now )?i (?:now )?(?:have|understand|see)\b|let me know"
     r"|the user\b)[^`]{0,60}$"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!\d\.) (?=[^a-z])|(?<=[。！？])")
 _ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
 _NUMBERED = re.compile(r"\d{1,2}[.)] ")
-_LOCAL_LINK = re.compile(r"\[([^\[\]]{1,200})\]\( ?<?[/.][^()]{1,400}\)")
+# A link's label stands for it, except that a pull request or an issue is known by its address.
+_LINK = re.compile(r"\[([^\[\]]{1,200})\]\( ?<?(?:[/.]|http(?![^()]{1,200}/(?:pull|issues)/))[^()]{1,400}\)")
+_BOLD_LINE = re.compile(r"\*\*[^*.!?]{1,40}\*\*\s*")
 _DRAWING = re.compile(r"[\s|:=*_`─-╿★-]*|</?[\w-]+>")
 
 
@@ -133,7 +140,8 @@ def _carry(sentences: list[Sentence]) -> list[Sentence]:
             following = sentences[at + 1]
             worth = max(following.worth + (0.3 if announces else 0.04), sentence.worth - 0.05)
             if following.text == _CODE:
-                sentences[at] = sentence._replace(worth=sentence.worth * 0.7, heading=False)
+                left = 1.0 if _CAUSE.search(sentence.text.lower()) and not announces else 0.7
+                sentences[at] = sentence._replace(worth=sentence.worth * left, heading=False)
             elif not following.intent and not sentence.intent:
                 sentences[at + 1] = following._replace(worth=min(worth, 1.0))
                 sentences[at] = sentence._replace(worth=0.0, heading=True)
@@ -157,14 +165,14 @@ def _parts(text: str) -> Iterator[tuple[str, bool]]:
             if code:
                 yield f"`{code}`" if len(code) <= _SHORT_CODE else _CODE, False
             continue
-        for raw in block.splitlines():
-            line = (_LOCAL_LINK.sub(r"\1", raw) if "](" in raw else raw).replace("**", "").strip()
+        for raw, below in pairwise([*block.splitlines(), ""]):
+            line = (_LINK.sub(r"\1", raw) if "](" in raw else raw).replace("**", "").strip()
             if _DRAWING.fullmatch(line) or "────" in line:
                 continue
-            if line.startswith("#"):
+            if line.startswith("#") or _BOLD_LINE.fullmatch(raw):
                 yield f"{line.lstrip('# ').rstrip(':')}:", True
             elif line.startswith("|") or (_ITEM.match(line) and len(line) < 200):
-                yield line, line.endswith((":", "："))
+                yield line, line.endswith((":", "：")) or below.startswith(("|--", "| --", "|:-"))
             else:
                 for part in filter(None, _SENTENCE_END.split(line)):
                     yield part, part.endswith((":", "："))

@@ -4,13 +4,14 @@ import re
 from typing import NamedTuple
 
 from memd.core.entries import Entry, Kind
+from memd.core.extract.documents import condensed, outline
 from memd.core.extract.lines import Line, both_ends, indented, key_of, one_line, short_paths, shorten
 from memd.core.extract.prose import weigh
-from memd.core.rules import strength
-from memd.core.speech import Passage, passages, sentences
+from memd.core.rules import Lead, find_leads
+from memd.core.speech import Passage, passages
 
 _PASTES = {"log": "pasted log", "code": "pasted code", "quote": "quoted text", "plan": "pasted plan"}
-_PLAN_BYTES = (240, 1_600, 7_000)
+_PLAN_BYTES = (480, 1_800, 7_000)
 _NOD_BYTES = 90
 _ASSENT = re.compile(
     r"^\W{0,3}(?:y(?:es|eah|ep|up|a)?|ok(?:ay)?|sure|no(?:pe)?|sounds|lgtm|agreed?|both|all|option|[a-d1-9])\b"
@@ -19,11 +20,14 @@ _ASSENT = re.compile(
     r"|^(?:好|可以|行|是|对|嗯|同意|第)|方案|继续|就这[么样]",
     re.IGNORECASE,
 )
+# A longer message can open with an answer too.
+_CHOICE = re.compile(
+    r"^(?:yes|yeah|yep)\b|\b(?:option|go with|do) #?(?:\d{1,2}|(?-i:[A-D]))\b", re.IGNORECASE
+)
 _OFFER = re.compile(r"recommend|suggest|if you|I can|I'd|let me know|建议|如果|要不要", re.IGNORECASE)
 _NUMBER = re.compile(r"\b(?:\d{1,2}|[A-D])\b")
 _LABEL = re.compile(r"Person \(replying to the agent's “.*?”\): ")
-_MAYBE_A_RULE = (0.3, 0.5)
-_MOST_WEIGHED = 60
+_WORTH_CUTTING = 50  # Characters. To save fewer, a sentence is not parted from its neighbours.
 
 
 class _Limits(NamedTuple):
@@ -42,29 +46,30 @@ class Quote(NamedTuple):
     words: str
     typed: bool  # None of it was pasted, or written by the agent.
     asks: bool  # It sets the work, unlike an answer, a refusal or a "go on" in mid-turn.
-    binds: bool  # It may hold a rule in unusual wording; its brief length keeps that sentence.
+    binds: float = 0.0  # How likely it is to hold a rule in unusual wording.
+    lead: Line | None = None  # The sentences that may be that rule. Its brief length has them too.
 
 
 def quote(entry: Entry, at: int, span: int, reply: str = "", refused: str = "") -> Quote:
     """`reply` is the agent's message that this one follows; `refused`, the call that a refusal stopped."""
     text, key = entry.text.strip(), said_key(entry)
     if entry.kind is Kind.PLAN:
-        plans = (f"Plan, written by the agent and approved: {shorten(_plan(text), n)}" for n in _PLAN_BYTES)
-        return Quote(
-            at, span, _lengths(list(plans), Line(at, "", key)), text, typed=False, asks=True, binds=False
-        )
+        plans = (f"Plan, written by the agent and approved: {outline(text, n)}" for n in _PLAN_BYTES)
+        return Quote(at, span, _lengths(list(plans), Line(at, "", key)), text, typed=False, asks=True)
     nods = entry.kind is Kind.TEXT and len(text.encode()) < _NOD_BYTES and bool(_ASSENT.search(text))
-    proposal = _proposal(reply, text) if nods and reply else ""
+    choice = _CHOICE.search(text, 0, _NOD_BYTES) if entry.kind is Kind.TEXT else None
+    assent = text if nods else choice[0] if choice else ""
+    proposal = _proposal(reply, assent) if assent and reply else ""
     label, parts = _label(entry, proposal, refused), passages(text)
     brief, usual, full = (_spoken(parts, limits) for limits in (_BRIEF, _USUAL, _FULL))
-    wishes = _wishes(parts)
-    brief = " […] ".join([brief, *(wish for wish in wishes if wish not in brief)])
+    leads = find_leads(text)
+    brief = " […] ".join([brief, *(lead.text for lead in leads if lead.text not in brief)])
     blank = Line(at, "", key, cites=key_of("finding", reply) if proposal else "")
     lengths = _lengths([f"{label}: {words}" for words in (min(brief, usual, key=len), usual, full)], blank)
     asks = entry.kind is Kind.TEXT and (bool(reply) or not nods)
-    return Quote(
-        at, span, lengths, text, all(part.kind == "typed" for part in parts), asks, binds=bool(wishes)
-    )
+    typed = all(part.kind == "typed" for part in parts)
+    binds = max((lead.weight for lead in leads), default=0.0)
+    return Quote(at, span, lengths, text, typed, asks, binds, _lead_line(label, leads, lengths[0]))
 
 
 def said_key(entry: Entry) -> str:
@@ -112,19 +117,16 @@ def _proposal(message: str, reply: str) -> str:
 
 def _spoken(parts: list[Passage], limits: _Limits) -> str:
     shown = []
+    logs = max(sum(part.kind == "log" for part in parts), 1)
     for kind, text in parts:
-        limit = limits.prose if kind in ("quote", "plan") else limits.output
-        shown.append(text if kind == "typed" else f"[{_PASTES[kind]}: {both_ends(text, limit)}]")
+        if kind == "log":
+            text = both_ends(condensed(text), max(limits.output // logs, _BRIEF.output))
+        elif kind != "typed":
+            text = both_ends(text, limits.output if kind == "code" else limits.prose)
+        shown.append(text if kind == "typed" else f"[{_PASTES[kind]}: {text}]")
     return both_ends("\n".join(shown), limits.whole)
 
 
-def _wishes(parts: list[Passage]) -> list[str]:
-    least, certain = _MAYBE_A_RULE
-    typed = [sentence for kind, text in parts if kind == "typed" for sentence in sentences(text)]
-    return [one for one in typed[:_MOST_WEIGHED] if len(one) < 300 and least <= strength(one) < certain][:3]
-
-
-def _plan(text: str) -> str:
-    """A plan's prose. Its code is a draft of what the files will hold."""
-    prose = "".join(text.split("```")[::2]).replace("**", "")
-    return "\n".join(line.lstrip("# ") for line in prose.splitlines() if line.strip(" -|:"))
+def _lead_line(label: str, leads: list[Lead], brief: Line) -> Line:
+    text = indented(" […] ".join([f"{label}:", *(lead.text for lead in leads), ""]).rstrip())
+    return brief._replace(text=text) if len(brief.text) > len(text) + _WORTH_CUTTING else brief

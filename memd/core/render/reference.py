@@ -1,6 +1,7 @@
 """What a reader looks up: decisions, files with their names, commands that worked, and notes."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -13,8 +14,9 @@ from memd.core.render.focus import Focus
 
 _NOTE_BYTES = 20_000
 _MOST_COMMANDS = 8
+_INSTALLED = re.compile(r"/(?:node_modules|site-packages|pkg/mod|\.?cache)/")
 # Names come in bands: up to what rank overall, at what worth, and how many of each kind for one file.
-_NAME_BANDS = ((50, 1.05, 7), (130, 0.7, 14), (260, 0.45, 22), (520, 0.28, 40))
+_NAME_BANDS = ((50, 1.1, 12), (130, 0.68, 20), (320, 0.58, 30))
 
 
 def model_facts(material: Material) -> dict[str, Fact]:
@@ -49,6 +51,7 @@ def file_offers(material: Material, budget: int, focus: Focus) -> Iterator[Offer
         else:
             age = place - len(changed)
             worth = max(1.3 - 1.2 * age / most - age / 100, 0.3)
+            worth *= 0.4 if _INSTALLED.search(path) else 1.0
         bonus = focus(path)
         start, key = _named(path, file.change, material.project), f"file:{path}"
         yield offer(worth + bonus, FILES, Line(place, start, key))
@@ -89,7 +92,7 @@ def command_offers(material: Material, focus: Focus, shown: set[float]) -> Itera
     runs = [
         run
         for run in reversed(material.conversation.ledger.runs.values())
-        if run.outcome.command.checks or (run.times > 1 and run.outcome.command.purpose == "other")
+        if run.outcome.command.checks or (run.times > 1 and run.outcome.command.runs_something)
     ]
     kinds: set[tuple[str, ...]] = set()
     for run in sorted(runs, key=lambda run: -min(run.times, 3)):

@@ -6,7 +6,7 @@ from itertools import count, islice
 
 from memd.core.digest import voice_of
 from memd.core.entries import Entry, Kind, Origin, Tool
-from memd.core.extract.lines import Line, key_of, listed, one_line, short_paths, shorten
+from memd.core.extract.lines import Line, indented, key_of, listed, one_line, short_paths, shorten
 from memd.core.extract.prose import Sentence, gist, weigh
 from memd.core.extract.quotes import Quote
 from memd.core.facts import Section
@@ -20,6 +20,7 @@ _MOST_OPEN = 40
 _MOST_DONE = 12
 _MOST_FAILURES = 4
 _MOST_STEPS = 4
+_MOST_TASK_FILES = 2
 _TERSE = 90  # A request this short leans on the message before it.
 _FRESH_SPANS = 3
 _STALE_MESSAGES = 3  # Agents forget to tick off their lists.
@@ -40,8 +41,16 @@ class State:
         spoke = self._requests[-1].at if self._requests else -1
         recent = range(len(entries) - 1, max(spoke, len(entries) - _LOOK_BACK - 1), -1)
         self._recent = [at for at in recent if entries[at].origin is Origin.ASSISTANT]  # Newest first.
-        self._replied = bool(self._recent) and entries[self._recent[0]].kind is Kind.TEXT
-        parts = (self._request, self._done, self._runs, self._open, self._modelled, self._ending)
+        self._replied = bool(self._recent) and self._ends_turn(self._recent[0])
+        parts = (
+            self._request,
+            self._task_files,
+            self._done,
+            self._runs,
+            self._open,
+            self._modelled,
+            self._ending,
+        )
         self.offers = [one for part in parts for one in part()]
 
     def _item(self, key: str, *lengths: tuple[float, str], cites: str = "") -> list[Offer]:
@@ -82,11 +91,21 @@ class State:
             sizes = (1.4 * weight, 400), (0.95 * weight, 1_400), (0.55 * weight, 4_000)
             yield from self._message(before, "Just before it, the agent had said", sizes, known)
 
+    def _task_files(self) -> Iterator[Offer]:
+        for file in list(self._ledger.task_files.values())[-_MOST_TASK_FILES:]:
+            if file.at < self._cut and f"file:{file.path}" not in self._material.overlay.hidden:
+                name = one_line(posixpath.basename(file.path), 100)
+                label = f"{name}, a file that the person pointed to, read in [{span_ref(file.span)}]"
+                worths = (1.5, 0.9, 0.5) if file.at > self._asked else (0.8, 0.5, 0.3)
+                lengths = zip(worths, (indented(f"{label}: {text}") for text in file.outlines), strict=True)
+                yield from self._item(key_of("finding", file.outlines[-1]), *lengths)
+
     def _done(self) -> Iterator[Offer]:
         done = [todo for todo in self._ledger.todos.values() if todo.status == "completed"][-_MOST_DONE:]
+        worth = 1.1 if self._ledger.todos_at > self._asked else 0.8
         for age, todo in zip(range(len(done), 0, -1), done, strict=True):
             yield from self._item(
-                f"todo:{todo.title}", (1.1 - age / 20, f"Done: {one_line(todo.title, 160)}")
+                f"todo:{todo.title}", (worth - age / 20, f"Done: {one_line(todo.title, 160)}")
             )
         changed = islice(reversed(self._ledger.files.changed.items()), 30)
         hidden = self._material.overlay.hidden
@@ -166,7 +185,7 @@ class State:
             return
         meant = next((at for at in self._recent if any(one.intent for one in self._sentences(at))), None)
         messages = (at for at in self._recent if self._is_message(at))
-        said = next((at for at in messages if any(one.worth >= 0.45 for one in self._sentences(at))), None)
+        said = next((at for at in messages if any(map(_reports, self._sentences(at)))), None)
         if said is not None and said != meant:
             yield from self._message(said, "The agent last reported", sizes)
         if self._cut == len(self._entries):
@@ -202,6 +221,13 @@ class State:
         lengths = ((worth, f"{label}: {gist(sentences, size)}") for worth, size in sizes)
         return self._item(key_of("finding", self._entries[at].text), *lengths)
 
+    def _ends_turn(self, at: int) -> bool:
+        """A transcript can stop between a few words that announce a call and the call."""
+        if not self._is_message(at):
+            return False
+        sentences = weigh(self._entries[at].text, "passing")
+        return not (0 < len(sentences) <= 2 and sentences[-1].intent and "?" not in sentences[-1].text)
+
     def _is_message(self, at: int) -> bool:
         return (
             at >= 0 and self._entries[at].origin is Origin.ASSISTANT and self._entries[at].kind is Kind.TEXT
@@ -210,6 +236,10 @@ class State:
     def _sentences(self, at: int) -> tuple[Sentence, ...]:
         entry = self._entries[at]
         return () if entry.kind is Kind.CALL else weigh(entry.text, voice_of(self._entries, at))
+
+
+def _reports(sentence: Sentence) -> bool:
+    return sentence.worth >= 0.45 and not sentence.intent
 
 
 def _step(call: Entry) -> str:

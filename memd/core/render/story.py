@@ -23,6 +23,7 @@ _CORRECTION_BYTES = (12_000, 1_500, 480, 170)
 _MODEL_WORTH = (0.42, 0.6, 0.8, 0.9)
 _TOKENS_PER_SPAN = 400  # Bounds how many spans are weighed, so that the work follows the budget.
 _FOCUSED_SPANS = 16
+_UNDER_WAY = 0.25  # No closing message has summed up the work on the current request yet.
 _BYTES_PER_TOKEN = 4
 _BINDING_SHARE = 0.25
 _DIGEST_RISK = attrgetter("digest.risk")
@@ -56,14 +57,15 @@ def span_offers(
     pinned = {span for span in spans if span.range in chosen} if chosen else set()
     focused = _focused(spans, focus)
     repeating = {bisect_right(spans, at, key=attrgetter("start")) for at in shown}
+    asked = next((quote.at for quote in reversed(material.conversation.ledger.quotes) if quote.asks), 0)
     most = budget // _TOKENS_PER_SPAN + 8
     risky = sorted(spans[:-most], key=material.risk if material.insights else _DIGEST_RISK)[-most:]
     for span in sorted({*spans[-most:], *risky, *pinned, *focused}, key=lambda span: span.number):
         author, lengths = telling(material, span, edits)
         age = spans[-1].number - span.number
         # Recency fades to a floor, so that an early cause outlasts recent chatter.
-        weight = 0.72 + 0.18 * material.risk(span) + 0.35 / (1 + age / 4)
-        bonus = 1.6 if span in pinned else 0.0
+        weight = 0.88 + 0.18 * material.risk(span) + 0.35 / (1 + age / 4)
+        bonus = 1.6 if span in pinned else _UNDER_WAY * (span.stop > asked) / (1 + age / 4)
         if span in focused and author == "code":
             lengths = digest(span.entries, span.start, focus).lengths
         elif focus.terms and author != "code":
@@ -85,10 +87,10 @@ def quote_offers(
     shown = {*shown, *misleading(material, rules)}
     briefs = usuals = bound = 0
     for quote in material.conversation.ledger.binding:
-        if (bound := bound + len(quote.lengths[0].text)) > room * _BINDING_SHARE:
-            break
-        if quote.at < cut and quote.at not in shown:
-            yield Offer(1.72, quote.span, quote.at, quote.lengths[:1])
+        if quote.lead and quote.at < cut and quote.at not in shown and quote.words not in rules:
+            if (bound := bound + len(quote.lead.text)) > room * _BINDING_SHARE:
+                break
+            yield Offer(1.72, quote.span, quote.at, (quote.lead,))
     said: set[str] = set()
     for quote in (*quotes[:1], *reversed(quotes)):
         brief, usual, full = quote.lengths
@@ -102,7 +104,12 @@ def quote_offers(
         usuals += len(usual.text)
         yield Offer(max(1.7 - 1.6 * briefs / room, 0.3) + bonus, quote.span, quote.at, (brief,))
         if usual is not brief:
-            yield Offer(max(1.5 - 1.3 * usuals / room, 0.3) + bonus, quote.span, quote.at, (usual,))
+            worth = max(1.5 - 1.3 * usuals / room, 0.3)
+            if material.conversation.entries[quote.at].kind is Kind.PLAN:
+                # What was said and done since tells more and more of what an old plan would.
+                later = len(quotes) - bisect_right(quotes, quote.at, key=attrgetter("at"))
+                worth = min(worth, 0.35 + 1.3 / (1 + later / 2))
+            yield Offer(worth + bonus, quote.span, quote.at, (usual,))
         if full is not usual:
             # The rest of a paste is worth having when it is little.
             worth = 1.0 if quote.typed else 0.38 + 0.65 / (1 + (len(full.text) - len(usual.text)) / 600)
