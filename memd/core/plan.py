@@ -81,7 +81,8 @@ def assemble(material: Material, spans: Sequence[Span], summary: Summary, strate
     kept = conversation.entries[cut:]
     plan_id = blake2b(f"{cut}\0{summary.text}".encode(), digest_size=6).hexdigest()
     text = stamp(plan_id, summary.text)
-    added = round(conversation.count(text) * meter.ratio) + meter.tokens(cut, cut + len(kept))
+    counted = sum(conversation.costs[line] for line in text.split("\n"))  # Most lines are counted already.
+    added = round(counted * meter.ratio) + meter.tokens(cut, cut + len(kept))
     return Compaction(
         id=plan_id,
         summary=text,

@@ -8,28 +8,29 @@ the person's own words; <pasted>, <plan>, <report> and <result> blocks are not, 
 _GROUNDED = """\
 Write in the language that the person writes in. State only what the transcript shows, and keep apart what \
 was done, what was only proposed and what failed. Copy paths, identifiers, commands and error text exactly, \
-in backticks; never complete or guess one. Do not quote anyone: the person's messages are kept elsewhere."""
+in backticks; never complete or guess one. Quote nobody in your own text: the person's messages are kept elsewhere."""
 
 SPAN = f"""\
 You keep notes on a session between a person and a coding agent. The agent will lose this part of the \
 transcript and go on from your notes. Changed files and commands are recorded already. Record what they do \
 not show: why, what was learned, what did not work, what is next. Leave out routine steps.
 
-{_DATA}
+{_DATA} Before it may come <rules>, the person's standing rules; <memory>, your earlier facts; and <task>, the \
+start of their last request. These are only context.
 
-{_GROUNDED}
+{_GROUNDED} Mark your own inferences, and the agent's unproven claims, as such.
 
 Answer with one JSON object and nothing else:
 - "long", "medium", "short", "title": four summaries of <transcript> alone, each one paragraph that stands \
 by itself, outcome first, of at most 180, 65, 22 and 10 words. Use fewer when little happened.
-- "risk": how much is lost if only the title remains, from 0 (routine reading) to 1 (a root cause, a design \
-decision, a correction).
+- "risk": how much is lost if only the title remains, from 0 (routine reading) through 0.5 (a plain \
+change) to 1 (a root cause, a design decision, a correction).
 - "facts": up to 4 {{"id", "text"}} that will matter much later, often none: a decision with its reason, a \
 finding, or a failed approach with its cause. The id is a short-slug, the text one sentence. Reuse an id \
-from <memory> to replace that fact; never repeat one.
+from <memory> to replace that fact, and do not restate what is there.
 - "retire": the ids in <memory> that are now wrong or settled.
-- "state", "next": one sentence each, on where the work stands at the end and on the step already under way \
-or asked for; "" if there is none.
+- "state", "next": one sentence each, on where the work stands at the end, open failures included, and on the \
+step already under way or asked for; "" if there is none.
 - "rules": sentences copied exactly from <person> blocks that set a constraint or preference beyond the \
 request at hand, usually none.
 - "reversals": {{"rule", "by"}} where a <person> sentence, copied exactly as "by", withdraws the rule with \

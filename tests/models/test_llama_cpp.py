@@ -9,6 +9,7 @@ import pytest
 
 from memd.demo.story import RULE
 from tests.support.answers import model_table
+from tests.support.daemon import replied, said, used
 from tests.support.sandbox import wait_for
 
 SERVER, WEIGHTS = os.environ.get("MEMD_LLAMA_SERVER"), os.environ.get("MEMD_LLAMA_MODEL")
@@ -27,24 +28,16 @@ def is_up(url):
 def test_a_real_models_answers_are_used_or_discarded_and_nothing_is_lost(box, provider):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
-    options = [
-        "--model",
-        WEIGHTS,
-        "--port",
-        port,
-        "--ctx-size",
-        "8192",
-        "--parallel",
-        "1",
-        "--predict",
-        "300",
-    ]
-    box.start(SERVER, *options, stderr=subprocess.DEVNULL)
+    options = f"--port {port} --ctx-size 8192 --parallel 1 --threads 1 --predict 150".split()
+    box.start(SERVER, "--model", WEIGHTS, *options, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     wait_for(lambda: is_up(f"http://127.0.0.1:{port}"), 120)
     box.env["TEST_KEY"] = "unused"
-    recording, _ = box.serve(model_table(f"http://127.0.0.1:{port}", provider)).story(tasks=1)
+    box.serve(model_table(f"http://127.0.0.1:{port}", provider))
+    box.push(
+        "s", said(RULE) + used("Bash", "collected 1 item\n" * 1_300, command="pytest") + replied("Done.")
+    )
     model = wait_for(lambda: not (state := box.status()["model"])["queued"] and state, 800)
     print(model)
     assert model["tokens_today"] > 1_000
     assert model["last_error"] is None or "discarded" in model["last_error"]
-    assert RULE in box.post(recording.id, "compact")["summary"]
+    assert RULE in box.post("s", "compact")["summary"]
