@@ -47,6 +47,11 @@ class Recording:
     def assistant(self, text: str) -> bytes:
         return self._response({"type": "text", "text": text})
 
+    def compaction(self, summary: str, tokens_after: int) -> bytes:
+        row = self._row("user", {"content": summary}, isCompactSummary=True)
+        self._context = tokens_after
+        return row
+
     def tool(self, name: str, output: str, failed: bool = False, **arguments: object) -> bytes:
         id = f"toolu_{self._uuid()[-12:]}"
         call = self._response({"type": "tool_use", "id": id, "name": name, "input": arguments})
@@ -93,7 +98,7 @@ class Recording:
         usage = {"input_tokens": self._context, "output_tokens": estimate(json.dumps(block))}
         return self._row("assistant", {"content": [block], "id": f"msg_{self._uuid()[-12:]}", "usage": usage})
 
-    def _row(self, role: str, message: dict[str, Any]) -> bytes:
+    def _row(self, role: str, message: dict[str, Any], **flags: bool) -> bytes:
         parent, self._last = self._last, self._uuid()
         self._time += timedelta(seconds=self._random.randint(2, 40))
         self._context += estimate(json.dumps(message["content"]))
@@ -106,7 +111,7 @@ class Recording:
             "timestamp": self._time.isoformat(),
             "message": {"role": role, **message},
         }
-        return json.dumps(row).encode() + b"\n"
+        return json.dumps(row | flags).encode() + b"\n"
 
     def _uuid(self) -> str:
         return str(UUID(int=self._random.getrandbits(128), version=4))

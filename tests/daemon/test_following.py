@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import time
@@ -120,8 +119,7 @@ def test_seeing_a_summary_commits_it_and_no_new_input_means_no_second_one(shared
     preview = shared.post(recording.id, "compact", preview=True)
     served = shared.post(recording.id, "compact")
     assert served["summary"] == preview["summary"]
-    row = json.loads(recording.person(served["summary"])) | {"isCompactSummary": True}
-    append(path, json.dumps(row).encode() + b"\n")
+    append(path, recording.compaction(served["summary"], served["tokens_after"]))
     with pytest.raises(Declined, match="Nothing has been added"):
         shared.post(recording.id, "compact")
     tally = shared.get(recording.id)["compactions"]

@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 from http.client import HTTPConnection
@@ -100,8 +99,7 @@ def test_every_page_copes_with_an_empty_session_and_with_bad_addresses(shared, l
 def test_observing_shows_memds_summary_beside_the_clients(box):
     recording, path = box.serve("[compact]\nobserve_only = true").story()
     box.http("POST", f"/v1/sessions/{recording.id}/compact")
-    row = json.loads(recording.person("The client wrote this.")) | {"isCompactSummary": True}
-    append(path, json.dumps(row).encode() + b"\n")
+    append(path, recording.compaction("The client wrote this.", 1_000))
     printed = box.run("memd", "show", recording.id, "--compaction", "1").stdout.splitlines()[1]
     assert "Session record" in printed
     assert "The client wrote this." in printed
