@@ -29,14 +29,15 @@ _TITLE_CHARS = 160
 
 async def inspect(engine: Engine, session: Session) -> Report:
     conversation, thresholds, shape = session.conversation, session.thresholds, shape_of(engine, session)
-    upcoming, spans, pace = _next_compaction(engine, session), [], Pace()
+    first_in_view, upcoming = _first_in_view(engine, session), _next_compaction(engine, session)
+    spans, pace = [], Pace()
     for span in conversation.spans():
-        spans.append(_span_row(session, span, shape.start, upcoming))
+        spans.append(_span_row(session, span, first_in_view, upcoming))
         await pace.rest()
     logged = engine.sessions.commits.history(session.id)
     return {
         "session": session_report(engine, session.state),
-        "context": _by_kind(shape, session.state.context_tokens),
+        "context": _by_kind(shape, first_in_view, session.state.context_tokens),
         "thresholds": {"warning": thresholds.warning, "compact": thresholds.threshold},
         "spans": spans,
         "compactions": [_compaction_row(number, one) for number, one in enumerate(logged, 1)],
@@ -60,7 +61,7 @@ async def inspect(engine: Engine, session: Session) -> Report:
 
 
 def span_report(engine: Engine, session: Session, span: Span) -> Report:
-    row = _span_row(session, span, shape_of(engine, session).start, _next_compaction(engine, session))
+    row = _span_row(session, span, _first_in_view(engine, session), _next_compaction(engine, session))
     correction = session.material.overlay.corrected.get(span.range, "")
     last = len(session.conversation.spans())
     return row | {"summary": span_summary(session.material, span), "correction": correction, "of": last}
@@ -79,6 +80,15 @@ def compaction_report(engine: Engine, session: Session, number: int) -> Report:
         "summary": one.compaction and one.compaction.summary,
         "native": native,
     }
+
+
+def _first_in_view(engine: Engine, session: Session) -> int:
+    """A host writes a summary after the tail that it keeps. For memd's own, the log says where that began."""
+    shape = shape_of(engine, session)
+    plan_id = plan_in(shape.conversation.entries[shape.start].text) if shape.start < shape.end else None
+    logged = engine.sessions.commits.history(session.id) if plan_id and not shape.fold else []
+    cuts = [one.compaction.covered for one in logged if one.compaction and one.compaction.id == plan_id]
+    return min([shape.start, *cuts])
 
 
 def _strategy(engine: Engine) -> Strategy:
@@ -124,10 +134,10 @@ def _compaction_row(number: int, logged: Logged) -> Report:
     }
 
 
-def _by_kind(shape: Shape, used: int) -> dict[str, int]:
+def _by_kind(shape: Shape, first: int, used: int) -> dict[str, int]:
     """Whatever the entries in view do not explain is the host's: its system prompt and its tools."""
     tokens = Counter({"summary": sum(map(shape.text_tokens, shape.fold.texts)) if shape.fold else 0})
-    for index in range(shape.start, shape.end):
+    for index in range(first, shape.end):
         tokens[_kind(shape.conversation.entries[index])] += shape.tokens(index, index + 1)
     scale = min(1.0, used / (tokens.total() or 1))
     shares = {kind: int(tokens[kind] * scale) for kind in KINDS[1:]}

@@ -59,7 +59,7 @@ class Recording:
         return call + self._row("user", {"content": [result]})
 
     def read(self, module: str) -> bytes:
-        code = "".join(self._function() for _ in range(self._random.randint(18, 25)))
+        code = "".join(self._function() for _ in range(self._random.randint(17, 23)))
         listing = "\n".join(f"{number:4}\t{line}" for number, line in enumerate(code.splitlines(), 1))
         return self.tool("Read", listing, file_path=f"{PROJECT}/courier/{module}.py")
 
