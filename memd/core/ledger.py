@@ -1,21 +1,19 @@
 """What code knows exactly about a session, folded from its entries."""
 
-import posixpath
 from bisect import bisect_left, insort
 from typing import NamedTuple
 
 from memd.core.entries import Entry, Kind, Origin, Todo, Tool
 from memd.core.extract.calls import Calls, output_of
-from memd.core.extract.documents import outline, unnumbered
-from memd.core.extract.files import PROSE, Files
+from memd.core.extract.documents import content, outline, pointed_to
+from memd.core.extract.files import File, Files
 from memd.core.extract.outcomes import Outcome, outcome
 from memd.core.extract.quotes import Quote, quote
 from memd.core.rules import find_reversals, find_rules, strength
 
 _MOST_FAILURES = 8
 _MOST_COMMANDS = 200
-_NAMED_WITHIN = 600  # Further into a message, a file is a detail rather than the task.
-_TASK_BYTES = (400, 1_600, 6_000)
+_BRIEF_BYTES = (400, 1_600, 6_000)
 
 
 class Rule(NamedTuple):
@@ -34,10 +32,11 @@ class Run(NamedTuple):
     times: int
 
 
-class TaskFile(NamedTuple):
-    """A document that the person named and the agent then read. It is often the task itself."""
+class Brief(NamedTuple):
+    """A file or ticket that the person pointed to and the agent then read. It is often the task itself."""
 
-    path: str
+    name: str
+    paths: tuple[str, ...]
     at: int
     span: int
     outlines: tuple[str, ...]  # Shortest first.
@@ -59,7 +58,7 @@ class Ledger:
         self.agents: dict[str, str] = {}  # The task of each subagent or background job still running.
         self.skills: dict[str, str] = {}  # Name to body, oldest first.
         self.plan = ""
-        self.task_files: dict[str, TaskFile] = {}  # By path, oldest first.
+        self.briefs: dict[str, Brief] = {}  # By name, oldest first.
         self._calls = Calls()
         self._reply = ""  # The agent's last message, if it has done nothing since.
 
@@ -130,22 +129,17 @@ class Ledger:
             self.edits += 1
         elif call.tool is Tool.SHELL:
             self._add_run(outcome(call.subject, result), index, span)
-        if len(call.paths) == 1 and call.tool in (Tool.READ, Tool.SHELL) and not result.failed:
-            self._add_task_file(call.paths[0], result, index, span)
+        if self.quotes and not result.failed and (name := pointed_to(self.quotes[-1].words, call)):
+            self._add_brief(name, call, result, index, span)
 
-    def _add_task_file(self, path: str, result: Entry, index: int, span: int) -> None:
-        request = self.quotes[-1] if self.quotes else None
-        if not (
-            request and path.endswith(PROSE) and posixpath.basename(path) in request.words[:_NAMED_WITHIN]
-        ):
-            return
-        if path in self.files.changed and self.files.changed[path].changed > request.at:
-            return
-        if path in self.task_files and self.task_files[path].at > request.at:
-            return  # A later page, or a second look.
-        text = unnumbered(output_of(result))
-        self.task_files.pop(path, None)
-        self.task_files[path] = TaskFile(path, index, span, tuple(outline(text, n) for n in _TASK_BYTES))
+    def _add_brief(self, name: str, call: Entry, result: Entry, index: int, span: int) -> None:
+        asked = self.quotes[-1].at
+        rewritten = any(self.files.changed.get(path, File()).changed > asked for path in call.paths)
+        read_already = name in self.briefs and self.briefs[name].at > asked
+        if not (rewritten or read_already) and (text := content(output_of(result))).strip():
+            self.briefs.pop(name, None)
+            outlines = tuple(outline(text, size) for size in _BRIEF_BYTES)
+            self.briefs[name] = Brief(name, call.paths, index, span, outlines)
 
     def _add_run(self, ended: Outcome, index: int, span: int) -> None:
         command = ended.command

@@ -377,11 +377,21 @@ def test_a_silent_agent_leaves_its_task_file_and_the_definitions_it_touched():
     script.tool(Tool.READ, paths=["/app/TASK.md"], output=task)
     script.tool(Tool.EDIT, paths=["/app/rates.py"], arguments="new_string: def rate_at(moment):")
     text = summarise(script)
-    assert "TASK.md, a file that the person pointed to, read in [s1]: Task: Rates must change" in text
+    assert "TASK.md, which the person pointed to, as read in [s1]: Task: Rates must change" in text
     assert "Edited rates.py (rate_at)" in text
     assert "Nobody asked" not in text
     assert "Standing rules" not in text
     assert not re.search(r"^\s*Person: never", text, re.MULTILINE)
+
+
+def test_a_ticket_that_the_person_points_to_is_kept_without_its_json():
+    script = Script()
+    script.person("Deal with the PR comment.")
+    comments = r'[{"id":7,"diff_hunk":"@@ -1 +1 @@","body":"Reject \"//\" as a path.\nAdd a test."}]'
+    script.tool(Tool.SHELL, "gh api repos/a/b/pulls/5/comments --paginate", comments, exit_code=0)
+    state = part(summarise(script), "Where the work stands")
+    assert 'Reject "//" as a path.\n    Add a test.' in state
+    assert "diff_hunk" not in state
 
 
 def test_words_that_announce_a_call_do_not_end_the_turn():

@@ -1,13 +1,23 @@
-"""Shortening what nobody typed: plans, task files and pasted logs."""
+"""Shortening what nobody typed: plans, documents, tickets and pasted logs."""
 
+import posixpath
 import re
 
+from memd.core.entries import Entry, Tool
+from memd.core.extract.files import PROSE
 from memd.core.extract.lines import shorten
 
 _MOST_CHARS = 60_000
 _CODE_BYTES = 450
 _MOST_FRAMES = 2
+_NAMED_WITHIN = 600  # Further into a message, a file is a detail rather than the task.
 
+_TICKET = re.compile(r"\b(?:issue|ticket|pr|mr|pull|comment|review)s?\b|#\d|评论|工单", re.IGNORECASE)
+_FETCHES_A_TICKET = re.compile(r"\b(?:gh|glab) (?:(?:issue|pr|mr) view(?: \d+)?|api [\w/{}.-]+/comments)")
+_TICKET_TEXT = re.compile(r'"(?:title|body)": ?"((?:[^"\\]|\\.)++)"')
+_ESCAPE = re.compile(r"\\([^u])")
+_ESCAPED = {"n": "\n", "r": "", "t": " "}
+_FRONT_MATTER = re.compile(r"\A---\n\w+:.{0,1000}?\n---\n", re.DOTALL)
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: ?|\| ?)", re.MULTILINE)
 _NUMBERED_START = re.compile(r"^ *\d+(?:→|\t|: ?|\| ?).*\n *\d+(?:→|\t|:|\|)", re.MULTILINE)
 _PURPOSE = re.compile(
@@ -31,9 +41,25 @@ def outline(text: str, limit: int) -> str:
     return "\n".join(kept[at].removesuffix("…") + " …" if at in gaps else kept[at] for at in sorted(kept))
 
 
-def unnumbered(text: str) -> str:
-    """A file as it is, without the line numbers that a host's reading tool adds."""
-    return _LINE_NUMBER.sub("", text) if _NUMBERED_START.search(text, 0, 2_000) else text
+def pointed_to(request: str, call: Entry) -> str:
+    """The name of the document or ticket that a call reads, if the request speaks of it."""
+    request = request[:_NAMED_WITHIN]
+    if len(call.paths) == 1 and call.paths[0].endswith(PROSE) and call.tool in (Tool.READ, Tool.SHELL):
+        name = posixpath.basename(call.paths[0])
+        return name if name in request else ""
+    fetch = _FETCHES_A_TICKET.search(call.subject, 0, 400) if call.tool is Tool.SHELL else None
+    return f"`{fetch[0]}`" if fetch and _TICKET.search(request) else ""
+
+
+def content(output: str) -> str:
+    """A document without a tool's line numbers and its own front matter, or the texts in a ticket's JSON."""
+    output = output[:_MOST_CHARS].strip("\n")
+    if output.startswith(("{", "[{", "[]")):
+        texts = dict.fromkeys(_TICKET_TEXT.findall(output))
+        return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), "\n".join(texts))
+    if _NUMBERED_START.search(output, 0, 2_000):
+        output = _LINE_NUMBER.sub("", output)
+    return _FRONT_MATTER.sub("", output)
 
 
 def condensed(log: str) -> str:

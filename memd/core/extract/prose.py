@@ -24,12 +24,13 @@ _CAUSE = re.compile(
     r"(?: here)?(?: is\b| was\b|:)"
     r"|decid(?:ed|ing)|decision|chose|go(?:ing)? with|went with|settled on|recommend|verdict|conclusion"
     r"|ruled out|real (?:blocker|issue|problem|bug|cause)|no (?:code )?(?:fix|changes?) (?:is |are )?needed)"
-    r"|^why\b"
+    r"|^why\b|\b(?:fail|break|broke|crash|hang)[^.]{0,60} because"
     r"|根本原因|根因|原因是|问题(?:是|在于|出在)|决定|结论|建议|选择了"
 )
 _REASON = re.compile(
     r"\b(?:because|since|instead|rather than|so that|otherwise|due to|which means|so (?:the|it|we|i)\b"
-    r"|to avoid|trade-?off|causes|causing|intentional|deliberate|on purpose|but\b|however)"
+    r"|to avoid|trade-?off|causes|causing|intentional|deliberate|on purpose|but\b|however"
+    r"|careful)"
     r"|因为|所以|由于|导致|而不是|为了|改用|但"
 )
 _STATUS = re.compile(

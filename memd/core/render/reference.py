@@ -51,7 +51,8 @@ def file_offers(material: Material, budget: int, focus: Focus) -> Iterator[Offer
         else:
             age = place - len(changed)
             worth = max(1.3 - 1.2 * age / most - age / 100, 0.3)
-            worth *= 0.4 if _INSTALLED.search(path) else 1.0
+            elsewhere = path.startswith("/") and not path.startswith(material.project)
+            worth *= 0.5 if elsewhere or _INSTALLED.search(path) else 1.0
         bonus = focus(path)
         start, key = _named(path, file.change, material.project), f"file:{path}"
         yield offer(worth + bonus, FILES, Line(place, start, key))

@@ -20,7 +20,7 @@ _MOST_OPEN = 40
 _MOST_DONE = 12
 _MOST_FAILURES = 4
 _MOST_STEPS = 4
-_MOST_TASK_FILES = 2
+_MOST_BRIEFS = 2
 _TERSE = 90  # A request this short leans on the message before it.
 _FRESH_SPANS = 3
 _STALE_MESSAGES = 3  # Agents forget to tick off their lists.
@@ -44,7 +44,7 @@ class State:
         self._replied = bool(self._recent) and self._ends_turn(self._recent[0])
         parts = (
             self._request,
-            self._task_files,
+            self._briefs,
             self._done,
             self._runs,
             self._open,
@@ -91,14 +91,15 @@ class State:
             sizes = (1.4 * weight, 400), (0.95 * weight, 1_400), (0.55 * weight, 4_000)
             yield from self._message(before, "Just before it, the agent had said", sizes, known)
 
-    def _task_files(self) -> Iterator[Offer]:
-        for file in list(self._ledger.task_files.values())[-_MOST_TASK_FILES:]:
-            if file.at < self._cut and f"file:{file.path}" not in self._material.overlay.hidden:
-                name = one_line(posixpath.basename(file.path), 100)
-                label = f"{name}, a file that the person pointed to, read in [{span_ref(file.span)}]"
-                worths = (1.5, 0.9, 0.5) if file.at > self._asked else (0.8, 0.5, 0.3)
-                lengths = zip(worths, (indented(f"{label}: {text}") for text in file.outlines), strict=True)
-                yield from self._item(key_of("finding", file.outlines[-1]), *lengths)
+    def _briefs(self) -> Iterator[Offer]:
+        hidden = self._material.overlay.hidden
+        for age, brief in enumerate(islice(reversed(self._ledger.briefs.values()), _MOST_BRIEFS)):
+            if brief.at < self._cut and not any(f"file:{path}" in hidden for path in brief.paths):
+                name = one_line(brief.name, 100)
+                label = f"{name}, which the person pointed to, as read in [{span_ref(brief.span)}]"
+                worths = (1.5, 0.9, 0.5) if brief.at > self._asked and not age else (0.9, 0.5, 0.3)
+                lengths = zip(worths, (indented(f"{label}: {text}") for text in brief.outlines), strict=True)
+                yield from self._item(key_of("finding", brief.outlines[-1]), *lengths)
 
     def _done(self) -> Iterator[Offer]:
         done = [todo for todo in self._ledger.todos.values() if todo.status == "completed"][-_MOST_DONE:]

@@ -112,7 +112,7 @@ def quote_offers(
             yield Offer(worth + bonus, quote.span, quote.at, (usual,))
         if full is not usual:
             # The rest of a paste is worth having when it is little.
-            worth = 1.0 if quote.typed else 0.38 + 0.65 / (1 + (len(full.text) - len(usual.text)) / 600)
+            worth = 1.0 if quote.typed else 0.35 + 0.9 / (1 + (len(full.text) - len(usual.text)) / 900)
             yield Offer(max(worth - 0.4 * usuals / room, 0.2) + bonus, quote.span, quote.at, (full,))
 
 
