@@ -1,6 +1,7 @@
 """How many standing rules are found, how many of those found are real, and how fast."""
 
 import lzma
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -8,15 +9,12 @@ from hashlib import blake2b
 from pathlib import Path
 
 from benchmarks.figures import Figure, milliseconds, report
+from benchmarks.wording import FOLDER, Planted, is_chinese, ordinary_in, planted_in
 from memd.core.entries import Origin
-from memd.core.rules import find_reversals, find_rules
+from memd.core.rules import find_leads, find_reversals, find_rules
 from memd.hosts import open_source
 from tests.support.corpus import FILES
 
-WORDING = Path(__file__).parent / "wording"
-MESSAGE = (
-    "The nightly import fell over again. I found 3 rows with no id.\n{}\nCan you see where they came from?"
-)
 AWKWARD = [
     "a",
     " ",
@@ -35,16 +33,11 @@ AWKWARD = [
 ]
 
 
-def measure() -> Iterator[Figure]:
-    planted = (WORDING / "held_out.txt").read_text().splitlines()
-    found = sum(any(rule in found for found in find_rules(MESSAGE.format(rule))) for rule in planted)
-    yield Figure(
-        f"rules found, of {len(planted)} in held-out wording", 100 * found / len(planted), "%", ">= 90"
-    )
+def measure(wording: str = "held_out") -> Iterator[Figure]:
+    yield from _accuracy(wording)
     if sessions := [said_in(packed) for packed in FILES]:
         shown = [rule for said in sessions for rule in {rule for text in said for rule in find_rules(text)}]
-        real = set((WORDING / "real_rules.txt").read_text().split())
-        share = 100 * sum(fingerprint(rule) in real for rule in shown) / len(shown)
+        share = 100 * sum(map(is_labelled_real, shown)) / len(shown)
         yield Figure(f"real rules, of {len(shown)} found in the corpus", share, "%", ">= 80")
         messages = [f"{text} " for said in sessions for text in said]
         yield Figure("finding rules, per corpus message", sum(map(_cost, messages)) / len(messages), "ms")
@@ -53,9 +46,31 @@ def measure() -> Iterator[Figure]:
     yield Figure("that, over the slowest of a quarter the size", large / small, "x", "<= 6")
 
 
-def fingerprint(rule: str) -> str:
+def _accuracy(wording: str) -> Iterator[Figure]:
+    planted, ordinary = planted_in(wording), ordinary_in(wording)
+    for language, chinese in ("English", False), ("Chinese", True):
+        rules = [one for one in planted if is_chinese(one.message) == chinese]
+        others = [text for text in ordinary if is_chinese(text) == chinese]
+        yield Figure(f"{language} rules found, of {len(rules)}", sum(map(_is_found, rules)), "")
+        false = sum(bool(find_rules(text)) for text in others)
+        yield Figure(f"{language} ordinary messages that yield a rule, of {len(others)}", false, "")
+    real = [one.overlaps(rule) for one in planted for rule in find_rules(one.message)]
+    real += [False for text in ordinary for _ in find_rules(text)]
+    yield Figure(f"real rules, of {len(real)} found in both", 100 * sum(real) / len(real), "%", ">= 80")
+    paired = [bool(find_reversals(one.reversal, find_rules(one.message))) for one in planted if one.reversal]
+    yield Figure(f"reversals paired with their rule, of {len(paired)}", sum(paired), "")
+    standing = [rule for one in planted for rule in find_rules(one.message)]
+    false = sum(bool(find_reversals(text, standing)) for text in ordinary)
+    yield Figure(f"ordinary messages taken for a reversal, of {len(ordinary)}", false, "")
+
+
+def _is_found(planted: Planted) -> bool:
+    return any(planted.rule in rule for rule in find_rules(planted.message))
+
+
+def is_labelled_real(rule: str) -> bool:
     """Labels name a sentence by its hash, so that none of the corpus is copied."""
-    return blake2b(rule.encode(), digest_size=6).hexdigest()
+    return blake2b(rule.encode(), digest_size=6).hexdigest() in (FOLDER / "real_rules.txt").read_text()
 
 
 def said_in(packed: Path) -> list[str]:
@@ -76,10 +91,9 @@ def _repeated(unit: str, size: int) -> str:
 
 
 def _cost(text: str) -> float:
-    return milliseconds(partial(find_rules, text)) + milliseconds(
-        partial(find_reversals, text, ["No mocks."])
-    )
+    steps = find_rules, find_leads, partial(find_reversals, standing=["No mocks."])
+    return sum(milliseconds(partial(step, text)) for step in steps)
 
 
 if __name__ == "__main__":
-    report(measure())
+    report(measure(*sys.argv[1:]))

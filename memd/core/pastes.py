@@ -55,7 +55,8 @@ FINDING = re.compile(r"^[ \t]{0,8}(?:[-*]|\d{1,2}\.) (?=.{100}).{0,200}?\w\.\w{1
 
 # What people type before they paste, up to the colon.
 ANNOUNCES_PLAN = Phrases(r"""
-    (following|this|approved|the|your|\w+'s) (\w+ )?plan\b[^.!?]{0,60}$ | (计划|方案)(如下|执行|实现)?$
+    (?<!update )(?<!revise )(?<!change )(following|this|approved|the|your|\w+'s) (\w+ )?plan\b[^.!?]{0,60}$
+    (计划|方案)(如下|执行|实现)?$
 """)
 ANNOUNCES_QUOTE = Phrases(r"""
     (?<!\bi )(?<!\bwe )(says?|said|wrote|writes|suggests|suggested|replied|commented|posted|reads)( this)?$

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from memd.core.rules import find_reversals, find_rules, reverses, strength
+from memd.core.rules import find_leads, find_reversals, find_rules, reverses, strength
 
 RULES, CHATTER = (
     (Path(__file__).parent / "wording" / name).read_text().splitlines()
@@ -59,6 +59,23 @@ def test_plainer_rules_are_stronger():
     assert (strength(ranked[0]), strength(ranked[-1]), strength("")) == (1, 0, 0)
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "The mobile team depends on those field names staying the same.",
+        "服务器在内网，连不了外网。",
+        "Forget what I said about the field names.",
+    ],
+)
+def test_what_may_be_a_rule_or_lift_one_is_a_lead_and_not_a_rule(sentence):
+    message = f"{BEFORE}{sentence}{AFTER}"
+    assert (find_rules(message), [lead.text for lead in find_leads(message)]) == ([], [sentence])
+
+
+def test_a_paste_yields_no_leads():
+    assert find_leads("> Our team depends on those names, so they cannot change.\n\nis it so?") == []
+
+
 REVERSALS = {
     "Never push to main.": "You can push to main now.",
     "Use tabs for indentation.": "Actually, use spaces for indentation.",
@@ -96,6 +113,7 @@ def test_a_reversal_is_paired_with_its_rule(rule, later):
         "You can push the feature branch to the fork when the build is green.",
         "The push to main failed.",
         "You can delete the cache.",
+        "You can see in the gateway log that the main queue filled up and the worker crashed twice.",
     ],
 )
 def test_a_reminder_a_question_or_another_subject_reverses_nothing(later):

@@ -56,6 +56,17 @@ def test_rules_planted_early_are_there_as_typed_after_600_messages_and_ten_compa
     assert sum(rule in summary for rule in RULES) >= 0.9 * len(RULES)
 
 
+def test_a_sentence_that_may_be_a_rule_outlasts_the_messages_around_it():
+    script, fact = Script(), "The mobile team depends on those field names staying the same."
+    for n in range(300):
+        script.person(f"{BACKGROUND}{fact} {BACKGROUND}" if n == 100 else f"Write a test for report {n}.")
+        script.assistant(f"Report {n} has a test.")
+    conversation = script.conversation()
+    text = write_summary(Material(conversation), conversation.spans(), 2_000).text
+    assert "report 101." not in text
+    assert text.index(fact) > text.index("## The story so far")
+
+
 def test_a_reversal_is_never_dropped_while_its_rule_stays():
     rule, reversal = (
         "Never use the requests library.",

@@ -49,6 +49,13 @@ def statements(text: str) -> list[tuple[int, int]]:
     return [part.span() for bounds in sentence_bounds(text) for part in _PART.finditer(text, *bounds)]
 
 
+def typed_statements(text: str) -> list[str]:
+    """The distinct sentences of a message, without what was pasted."""
+    typed = (passage.text for passage in passages(text) if passage.kind == "typed")
+    said = (unbulleted(passage[start:end]) for passage in typed for start, end in statements(passage))
+    return list(dict.fromkeys(said))
+
+
 def plain(sentence: str) -> str:
     """The form in which the patterns expect a sentence."""
     return (
@@ -86,7 +93,7 @@ def _rules_in(text: str) -> Iterator[str]:
         listed &= is_item or text[start - 1 : start] != "\n"
         if _HEADS_RULES.found_in(plain(part)):
             listed = True
-        elif start >= taken and (_is_rule(part) or (listed and is_item and part[-1] not in "?？")):
+        elif start >= taken and (is_rule(part) or (listed and is_item and part[-1] not in "?？")):
             if part[-1] in ":：":  # "Never touch:" is nothing without its list, nor the list without it.
                 end = _end_of_list(text, bounds[at : at + _LONGEST_LIST])
             elif at and not is_item and _POINTS_BACK.opens(plain(part)):
@@ -96,7 +103,7 @@ def _rules_in(text: str) -> Iterator[str]:
             yield unbulleted(text[start:end])
 
 
-def _is_rule(part: str) -> bool:
+def is_rule(part: str) -> bool:
     is_title_or_row = part.startswith(("#", "|"))
     return _strength(part) >= (_UNMISTAKABLE if is_title_or_row else ENOUGH)
 

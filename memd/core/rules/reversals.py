@@ -10,19 +10,19 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memd.core.phrases import Phrases
-from memd.core.rules.finding import ENOUGH, plain, statements, strength, unbulleted
-from memd.core.speech import passages
+from memd.core.rules.finding import is_rule, plain, typed_statements, unbulleted
 
 _RULE = "rule | thing | ban | limit | restriction | requirement | freeze | instruction"
 _RETRACTS = Phrases(
     r"""
     (forget|ignore|disregard) (about )?(what i|(all (of )?)?my|all .{0,20}rules|(the|that) .{0,40}<rule>)
-    scratch that | never ?mind | changed? (my mind|of plan) | take (that |it )?back | i was wrong
+    scratch th(at|e) | never ?mind | changed? (my mind|of plan) | take (that |it )?back | i was wrong
     second thoughts? | no longer (appl|need|hold|matter|requir|ha|off|frozen|ban)\w* | after all
     (\w+n't|not) (apply|matter) | (drop|lift|relax|scrap|cancel|revok|waiv)\w* .{0,40}<rule>
     <rule> .{0,30}(lifted|gone|over|off|dropped) | i know i (said|told you) | earlier i said | i said earlier
     on reflection | ^correction
     取消 | 作废 | 收回 | 撤[销回] | 改主意 | 解除 | (之前|前面|刚才)说 | 忘[掉了] | 不算数
+    (?<!不)可以.{1,12}了 | 不[用必]再
 """,
     {"rule": _RULE},
 )
@@ -36,7 +36,7 @@ _EXCUSES = Phrases(r"""
     any ?more | ^stop | 不[用必再] | 无需 | 不需要
 """)
 _REPLACES = Phrases(r"""
-    ^actually | instead | (switch|mov|migrat|chang)\w* (\w+ ){0,3}(to|from) | go(ing)? back to
+    ^actually | instead | (switch|mov|migrat|chang)\w* (\w+ ){0,3}(to|from) | back (to|on)
     from now on | going forward | ^((we )?use|i want|i prefer) .* now | 改[用成为回]
     换[成用回] | 还是用 | 以后 | 从现在
 """)
@@ -91,8 +91,8 @@ def reverses(later: str, earlier: str) -> bool:
         return False
     if new.retracts and not (new.forbids and old.forbids and new.is_rule and new.topic <= old.topic):
         return True
-    if len(shared) * 2 < min(len(new.topic), len(old.topic)):
-        return False
+    if len(shared) * 2 < min(len(new.topic), len(old.topic)) or len(shared) * 5 < len(new.topic):
+        return False  # It only mentions the subject in passing.
     if new.allows or (new.excuses and not old.forbids):
         return True
     if new.is_rule and new.topic == old.topic and _numbers(later) != _numbers(earlier):
@@ -100,6 +100,12 @@ def reverses(later: str, earlier: str) -> bool:
     if new.replaces and new.topic != old.topic and not (new.forbids and old.forbids):
         return True
     return new.is_rule and new.forbids != old.forbids and len(shared) * 3 >= len(new.topic | old.topic)
+
+
+def relents(sentence: str) -> bool:
+    """Whether a sentence takes something back or gives leave, whatever it is about."""
+    stance = _stance(sentence)
+    return stance.retracts or stance.allows or stance.excuses
 
 
 def find_reversals(text: str, standing: Sequence[str]) -> list[tuple[str, str]]:
@@ -118,9 +124,7 @@ def find_reversals(text: str, standing: Sequence[str]) -> list[tuple[str, str]]:
 
 def _changes(text: str) -> list[str]:
     """The sentences of a message that could reverse some rule."""
-    typed = (passage.text for passage in passages(text) if passage.kind == "typed")
-    said = (unbulleted(passage[start:end]) for passage in typed for start, end in statements(passage))
-    return [sentence for sentence in dict.fromkeys(said) if any(_stance(sentence)[2:])]
+    return [sentence for sentence in typed_statements(text) if any(_stance(sentence)[2:])]
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +132,7 @@ def _stance(sentence: str) -> _Stance:
     words = plain(sentence)
     cues = (bool(cue.found_in(words)) for cue in (_FORBIDS, _RETRACTS, _ALLOWS, _EXCUSES, _REPLACES))
     forbids, retracts, allows, excuses, replaces = cues
-    return _Stance(_topic(words), forbids, retracts, allows, excuses, replaces, strength(sentence) >= ENOUGH)
+    return _Stance(_topic(words), forbids, retracts, allows, excuses, replaces, is_rule(sentence))
 
 
 def _numbers(sentence: str) -> list[str]:

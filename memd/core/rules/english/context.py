@@ -29,7 +29,7 @@ _DEMAND_OF_ONE_THING = r"^(by default )?(?!there)<pointer> (should|must|needs|ha
 _DONE_TO_ONE_THING = r"""
     ^(?!it's|it (is|would)|make it a|.* it (if|when|be|alone|to me)\b)
     +((don'?t|do not|let's not|i('d)?( \w+'t)?|we|you) )?(should |must )?\S+ (to \w+ )?
-    +<pointer>(?! (repo|project|codebase|session|short|simple|brief))
+    +<pointer>(?! (<setting>|short|simple|brief))
 """
 _STORY = r"""
     ^(?!don|do |i'd|never|always|if|when|our)(\S+ ){0,4}?
@@ -43,7 +43,7 @@ _ONE_PIECE_OF_WORK = r"""
 _POINTS = r"""
     (this|these|those(?! \w+ have to)|above|below(?! \d)|line \d+|option \w|step \d
     +|the (first|second|last|latest|other|same)(?! time))
-    +(?! (repo|project|code ?base|session|conversation|team|chat))
+    +(?! <setting>)
     #\d | https?://
 """
 _TWO_WORDS = r"^(?!be |stop \w+ing|ask)\S+( \S+)?$(?<!s\.)(?<!s)"
@@ -75,7 +75,7 @@ HINTS: Signs = [
 ]
 
 _QUESTION = r"""
-    ^(?!\W*((and|also|please) )?(can|could|would|will) <you> (please )?(not|<firm>|.*(from now|in future
+    ^(?!\W*((and|also|please) )?(can|could|would|will) <you> (please )?(not|mind|<firm>|.*(from now|in future
     +|going forward|whenever))).*\?\W*$
     ^\W*(why|how(?! many times)|what|is|are|does|did|should|isn't|consider whether)
 """
@@ -110,7 +110,7 @@ _EACH_TIME = r"""
     whenever | wherever | (every|each|any) ?time( you| we|\W*$) | by default | as a (rule|habit) | in general
     everywhere | anywhere | throughout | across the (board|codebase|repo|project) | ever | until i
     (where|when) possible | when in doubt | unless (i|you|asked|told) | (your|all) (answers|replies|responses)
-    without (\w+ )?(asking|checking|telling|my|permission|approval|confirm\w*) | always\W*$ | ^always
+    without (\w+ )?(asking|checking|telling|my|permission|approval|confirm\w*) | always\W*$ | (^|as )always
     (before|after|with|on|for|end|start|begin|(end|start|top) of|in) (each|every|any) | you (always|never)
     (before|after|prior to) you | before \w+ing | after (committ|push|merg|edit|chang|add|finish|mak)ing
     (^|[,:] )(and |also )?(when|if) (you('re| are)?
@@ -118,7 +118,7 @@ _EACH_TIME = r"""
     +|i (ask|say)|\w+ing\b|unsure|(an?|any\w*|something|two|several|there('s| is| are)(?! not)) )
     +(?=.{0,80}?\b(<verb>|don't|never|always))(?!.*\b(should|would) be)
 """
-_HERE = r"(in|for|on) (this|our) (repo\w*|project|code ?base|team|session|conversation) | around here"
+_HERE = r"(in|for|on) (this|our) <setting> | around here"
 _STRESSED = r"^\W*(important|remember|reminder|note|nb|heads.up|keep in mind|for the record) | anymore"
 _REPLY = r"""
     accordingly | only on first | \(recommended\) | /(users|home)/ | especially
@@ -127,7 +127,7 @@ _REPLY = r"""
 """
 _EXPLANATION = r"^(?!.*\b(<firm>|must|prefer|rather))(\S+\s+){20}"
 _REQUEST = r"^(?!.*\b<firm>)(\W*(\w+ )?(can|could) <you>|.*\?\W*$)"
-_QUERY_OR_LIST = r"^\W*(\w+ )?question | ^([\w-]+, ){5}"
+_QUERY_OR_LIST = r"^\W*(\w+ )?question\W*[:,] | ^([\w-]+, ){5}"
 
 SETTING: Signs = [
     (0.55, _FOR_GOOD),

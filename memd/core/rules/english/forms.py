@@ -9,11 +9,12 @@ _ABSOLUTE = r"""
 """
 _STATUS = r"""
     <subject>(is|are|stays?|remains?) (strictly |completely )?(off.limits|forbidden|banned|prohibited|frozen
-    +|protected|generated\W*$|owned by|read.only|a no.go|out of (bounds|scope)|mandatory|non.negotiable
-    +|(a|the) last resort|a must|sacred|untouchable|preferred|discouraged|unacceptable|to be \w+
-    +|not (allowed|permitted|acceptable|welcome|an option|optional|yours|to be)|something i do|my job
-    +|(up to|for|down to) me|my (call|decision|responsibility)
+    +|protected|generated\W*$|owned by|read.only|a no.go|a non.starter|out of (bounds|scope)|mandatory
+    +|non.negotiable|(a|the) last resort|a must|sacred|untouchable|preferred|discouraged|unacceptable
+    +|to be \w+|not (allowed|permitted|acceptable|welcome|an option|optional|yours|to be)|something i do
+    +|my job|(up to|for|down to) me|my (call|decision|responsibility)
     +|the (only|standard|convention|rule|norm|source of truth|(hard )?(limit|max\w*|ceiling|cap|minimum)))
+    <subject>(isn't|aren't) (allowed|permitted|acceptable|an option)
 """
 _PROHIBITION = r"""
     (don'?t|do not|try not to|let's (not|never)|you (mustn't|must not|may not|shouldn't|should not))
@@ -62,7 +63,7 @@ _MOTTO = r"""
     (no|zero|nothing) (?!<verb>(?! \w+s\b)|<particle>|<trouble>|else|idea|problem|worries|need|luck|rush|do
     +|change|error|issue|output|longer|wait|way|no\b|let|clue|diff|result|sorry|one |\w+ed\W*$)
     +(?!.*\b(was|were|found|yet|needed|appear\w*|show\w*|happen\w*)\b)
-    (<word> ){0,2}<word>( over |, never )(?!the|here|to\b|it)\S+( \S+){0,4}$
+    (<word> ){0,2}<word>( over |, never |, more )(?!the|here|to\b|it)\S+( \S+){0,4}$
     (?!<particle>)(<word>,? ){1,5}(only|always|everywhere|throughout|max|at most)\W*(please\W*)?$
     (one|a single) (<word> ){1,3}(per|at a time) | max(imum)? .{0,30}\d | at most
     i('ll| will)? (handle|take care of|deal with) <kind>\W*$

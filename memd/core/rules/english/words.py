@@ -1,14 +1,14 @@
 """The lists of words that the English signs refer to."""
 
 LISTS = {
-    "break": r"[;\n—–] | :\s | \s-+\s | , (but|so|because|since)\s | \sbecause\s | (?<=\?)\s",
+    "break": r"[;\n—–] | :\s | \s-+\s | , (but|since)\s | ,? (so|because)\s | (?<=\?)\s",
     "opening": r", (and )? | \( | \sbut\s | \sand (?=never|always|don'?t|do not|please|from now|avoid|no )",
     "filler": r"""
         ok | okay | also | and | but | so | oh | hey | please | pls | plz | just | btw | by the way | again
         seriously | generally | ideally | actually | kindly | fyi | personally | honestly | absolutely
         from (now|here) on( out)? | going forward | in (the )?future | next time | (around )?here
-        (in|for) this (repo|project|codebase) | for \w+s(?= we ) | (remember|note|keep in mind) that
-        be (careful|sure)(?= never) | (can|could|would|will) (you|we) | try to | let's agree that
+        (in|for) this <setting> | for \w+s(?= we ) | (remember|note|keep in mind) that
+        be (careful|sure)(?= never) | (can|could|would|will) <you> | try to | let's agree that
         let's(?= (always|stick|avoid|keep)) | i('d)? (want|need|like) you to
         i('ve)? (already )?told you( to)?""",
     # Verbs that say how work is to be done.
@@ -36,6 +36,7 @@ LISTS = {
     "verb": "<manner> | <habit> | <task>",
     "pointer": "it | this | that | these | those | them | they | there | he | she",
     "you": "you | we",
+    "setting": r"repo\w* | project | code ?base | team | session | conversation | chat | machine",
     "word": r"[\w§/.*'+#-]+",
     "subject": r"(?!<pointer>|(i|when|if|though|which|like)\b)(<word> ){1,9}?",
     # Words that cannot be part of the name of a kind of thing.
@@ -57,7 +58,7 @@ LISTS = {
         (?<!that )fail\w* | broken | breaks | crash\w* | hangs? | stuck | missing | wrong | slow | flaky
         (is|are) (red|green) | passing | pass(es)? now | still | again | gone | empty | bugged | buggy | weird
         off(?!.limits) | happen(ed|ing) | happens(?! (on|in|through|via) \w+s\b) | seems?
-        (?<!keep )working | done
+        different | (?<!keep )working | done
         looks? (like|good|fine|ok) | ready | fixed | merged | pushed""",
     "consent": "(my|explicit|written) (ok|okay|approval|permission|sign.off|go.ahead|say.so|consent)",
     "calm": r"(?!.*\b<trouble>)",
