@@ -87,10 +87,16 @@ def _read_call(draft: Draft, item: Item, raw: Json) -> None:
     if kind in ("function", "custom_tool"):
         draft.call(id, string(raw.get("name")), arguments_of(raw))
         return
-    output = IMAGE if kind == "image_generation" else raw.get("output") or raw.get("results") or raw.get("outputs")
-    rest = {key: value for key, value in raw.items() if key not in {*_ENVELOPE, "result", "output", "results"}}
+    output = (
+        IMAGE if kind == "image_generation" else raw.get("output") or raw.get("results") or raw.get("outputs")
+    )
+    rest = {
+        key: value for key, value in raw.items() if key not in {*_ENVELOPE, "result", "output", "results"}
+    }
     arguments = mapping(raw.get("action") or raw.get("operation")) or arguments_of(raw) or rest
     commands = "\n".join(texts(arguments.get("commands")))
-    draft.call(id, string(raw.get("name")) or kind, arguments, Action(Tool.SHELL, commands) if commands else None)
+    draft.call(
+        id, string(raw.get("name")) or kind, arguments, Action(Tool.SHELL, commands) if commands else None
+    )
     if kind not in _RUN_BY_THE_CLIENT:  # The provider ran it, and no separate output follows.
         draft.result(draft.close(id), text_of(output), failed=raw.get("status") == "failed")

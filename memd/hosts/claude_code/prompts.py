@@ -28,7 +28,9 @@ def read_prompt(draft: Draft, parts: list[str], typed: bool) -> str:
     for part in parts:
         text = part.lstrip()
         if text.startswith("<task-notification>") or (not typed and "<task-notification>" in text):
-            draft.injected(part, Kind.REPORT, agent=_inside("task-id", text), call=_inside("tool-use-id", text))
+            draft.injected(
+                part, Kind.REPORT, agent=_inside("task-id", text), call=_inside("tool-use-id", text)
+            )
         elif text.startswith(_SUMMARY):
             draft.summary(part)
         elif _FROM_THE_HOST.match(text):

@@ -71,7 +71,9 @@ class ClaudeCode(Reader):
         elif row.get("subtype") == "local_command":
             draft.injected(string(row.get("content")))
         parent = self._parent(row, draft)
-        return draft.record(parent=parent, loose=parent is not None, identity=_identity(row, draft), usage=usage)
+        return draft.record(
+            parent=parent, loose=parent is not None, identity=_identity(row, draft), usage=usage
+        )
 
     def _parent(self, row: Json, draft: Draft) -> str | None:
         named = row.get("parentUuid", self.last) or ROOT
@@ -91,7 +93,9 @@ class ClaudeCode(Reader):
             draft.injected(text_of(message.content))
             return 0
         # Tools that publish transcripts blank some ids, which would join unrelated responses.
-        draft.response = next(id for id in (message.id, turn.request_id, draft.id, "?") if id and id != "REDACTED")
+        draft.response = next(
+            id for id in (message.id, turn.request_id, draft.id, "?") if id and id != "REDACTED"
+        )
         self.skill = ""
         read_assistant(draft, message)
         return message.usage.context if message.usage else 0
@@ -115,7 +119,9 @@ class ClaudeCode(Reader):
         kind, content = attachment.get("type"), attachment.get("content") or attachment.get("snippet")
         if kind == "queued_command":
             prompt = attachment.get("commandMode", "prompt") == "prompt" and not attachment.get("isMeta")
-            read_prompt(draft, texts(attachment.get("prompt")), prompt and self._is_person(attachment.get("origin")))
+            read_prompt(
+                draft, texts(attachment.get("prompt")), prompt and self._is_person(attachment.get("origin"))
+            )
         elif kind == "invoked_skills":
             for skill in mappings(attachment.get("skills")):
                 draft.injected(string(skill.get("content")), Kind.SKILL, string(skill.get("name")))

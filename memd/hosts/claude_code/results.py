@@ -7,14 +7,20 @@ from memd.hosts.decoding import mapping, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json
 
-_REFUSED = ("The user doesn't want to proceed with this tool use.", "Permission for this tool use was denied.")
+_REFUSED = (
+    "The user doesn't want to proceed with this tool use.",
+    "Permission for this tool use was denied.",
+)
 _REASON = re.compile(r"the user said:\s*|the following reason for the rejection:\s*", re.IGNORECASE)
 _AFTER_REASON = re.compile(r"\s<system-reminder>|\n\nNote: The user's next message")
 _NO_REASON = ("The user wants to clarify these questions", "The user has indicated they have provided")
 _ANSWER = re.compile(r'"([^"]*)"="([^"]*)"')
 _APPROVED = re.compile(r"^## Approved Plan.*\n", re.MULTILINE)
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})")
-_SPILLED = re.compile(r"(?:<persisted-output>\n|Error: result ).{0,200}? saved to:? (.{1,1000}?/tool-results/[\w.-]{1,200}?)\.?$", re.MULTILINE)
+_SPILLED = re.compile(
+    r"(?:<persisted-output>\n|Error: result ).{0,200}? saved to:? (.{1,1000}?/tool-results/[\w.-]{1,200}?)\.?$",
+    re.MULTILINE,
+)
 _CREATED = re.compile(r"Task #(\w+) created successfully: (.*)")
 
 
