@@ -1,9 +1,9 @@
 """The configuration file. `config.example.toml` explains each key."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from os.path import expanduser
+from os.path import expanduser, realpath
 from pathlib import Path, PurePath
 from typing import Annotated, Literal, TypeVar
 
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from memd.core.errors import MemdError
 from memd.core.pruning.decisions import Pruning
+from memd.core.secrets import mask
 from memd.core.thresholds import SUMMARY_TOKENS, Thresholds
 from memd.core.wishes import Strategy, SummaryTokens, Wishes
 
@@ -45,13 +46,14 @@ class Compact(Table, frozen=True):
         if strategy == "handoff":  # It keeps the person's newest messages in place of a tail.
             budget += min(_HANDOFF_MESSAGE_TOKENS, thresholds.largest_summary)
             wishes = replace(wishes, tail_tokens=wishes.tail_tokens or 0)
-        return replace(wishes, strategy=strategy, summary_tokens=wishes.summary_tokens or budget)
+        focus = wishes.focus and mask(wishes.focus)
+        return replace(wishes, strategy=strategy, summary_tokens=wishes.summary_tokens or budget, focus=focus)
 
 
 class Model(Table, frozen=True):
     provider: Literal["none", "anthropic", "openai", "host"] = "none"
     name: str = "claude-haiku-5-5"
-    base_url: Annotated[str, Meta(pattern=r"^(https?://[^\s/]+\S*)?$")] = ""
+    base_url: Annotated[str, Meta(pattern=r"^(https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?)?$")] = ""
     api_key_env: str = ""
     daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
     exclude: tuple[str, ...] = ()
@@ -78,17 +80,31 @@ class Config(Table, frozen=True):
 
 def load(path: Path) -> Config:
     try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+        return parse(path.read_text(encoding="utf-8-sig"), path)
     except FileNotFoundError:
         return Config()
     except UnicodeDecodeError:
         raise MemdError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except OSError as error:
+        raise MemdError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def parse(text: str, path: Path) -> Config:
+    try:
+        return msgspec.convert(tomllib.loads(text), Config)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise MemdError(f"{path} cannot be used: {str(error).replace('$.', '')}.") from None
 
 
-def covers(patterns: Iterable[str], project: str) -> bool:
-    """Whether a pattern names the project's folder or one above it."""
-    folders = [str(folder) for folder in (PurePath(project), *PurePath(project).parents)] if project else []
-    globs = [str(PurePath(expanduser(pattern))) for pattern in patterns]  # noqa: PTH111 (never raises)
-    return any(fnmatchcase(folder, glob) for glob in globs for folder in folders)
+def covers(patterns: Collection[str], *folders: str) -> bool:
+    """Whether a pattern names one of these folders or one above it, as spelled or through a link."""
+    if not patterns:
+        return False
+    globs = _spellings(map(expanduser, patterns))
+    above = {str(folder) for path in _spellings(folders) for folder in (path, *path.parents)}
+    return any(fnmatchcase(folder, str(glob)) for glob in globs for folder in above)
+
+
+def _spellings(paths: Iterable[str]) -> set[PurePath]:
+    given = [path for path in paths if path]
+    return {*map(PurePath, given), *(PurePath(realpath(path)) for path in given if path.startswith("/"))}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from memd.cli.options import AsJson
+from memd.cli.options import AsJson, whole_id
 from memd.cli.terminal import printable, progress, say, say_json
 from memd.core.errors import MemdError
 from memd.figures import thousands
@@ -37,7 +37,9 @@ def compact(
             compaction = _of_file(path, wishes)
         else:
             wire = Wire(timeout=_MODEL_SECONDS)
-            compaction = wire.post(session_route(source, "compact"), preview=True, **wishes)
+            compaction = wire.post(
+                session_route(whole_id(source) or source, "compact"), preview=True, **wishes
+            )
     if as_json:
         say_json(compaction)
     else:
@@ -69,9 +71,11 @@ def _of_file(path: Path, given: dict[str, Any]) -> Any:
 
     from memd.models import strategies
     from memd.models.providers import Provider
+    from memd.store.projects import repository_of
 
     provider = Provider(settings.model, places.config.parent)
-    ask = provider.complete if provider.serves(material.project) and settings.model.daily_tokens else None
+    allowed = provider.serves(material.project, repository_of(material.project))
+    ask = provider.complete if allowed and settings.model.daily_tokens else None
     return msgspec.to_builtins(anyio.run(strategies.compact, material, thresholds, wishes, ask))
 
 

@@ -12,13 +12,13 @@ from typing import Any
 
 import tomlkit
 
-from memd import __version__
+from memd import __version__, config
 from memd.cli.service import COMMANDS, DAEMON, GATEWAY, Supervisor, supervisors
 from memd.core.errors import Conflict, MemdError
 from memd.daemon.listening import sole_instance
 from memd.hosts import HOSTS
 from memd.hosts.installer import Change, Installer, Site, read, remove, write
-from memd.models.key import KEY_FILE
+from memd.models.key import key_file, key_files
 from memd.places import Places
 from memd.store import database, vocabulary
 from memd.wire import Wire
@@ -99,7 +99,8 @@ def settings_part(places: Places, settings: dict[tuple[str, str], Any], key: str
     what = f"Set {' and '.join(said)} in {places.config}"
     changes = write(places.config, document.as_string(), what) if said else []
     if key:
-        changes += write(places.config.parent / KEY_FILE, f"{key}\n")
+        model = config.parse(document.as_string(), places.config).model
+        changes += write(key_file(model, places.config.parent), f"{key}\n")
     return Part("configuration", changes)
 
 
@@ -155,7 +156,7 @@ def setup_parts(
 
 def stored(places: Places) -> list[Path]:
     """What memd keeps after it has been taken out of the clients."""
-    paths = [places.config, places.config.parent / KEY_FILE, vocabulary.vocabulary_path(places.cache)]
+    paths = [places.config, *key_files(places.config.parent), vocabulary.vocabulary_path(places.cache)]
     paths += [path for pattern in _OWN_FILES.split() for path in sorted(places.data.glob(pattern))]
     paths.append(places.cache / "models")
     return [path for path in dict.fromkeys([*paths, places.socket]) if path.exists()]

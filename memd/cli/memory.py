@@ -32,4 +32,4 @@ def memory(
 
 def open_editor(path: str) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    subprocess.run([*shlex.split(editor), path], check=False)
+    subprocess.run(f"{editor} {shlex.quote(path)}", shell=True, check=False)  # As git runs it.

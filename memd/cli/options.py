@@ -1,14 +1,16 @@
 """Arguments that several commands share."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from memd.core.errors import MemdError
+from memd.core.errors import MemdError, Unavailable
 from memd.wire import Wire
 
 _COMPLETION_SECONDS = 1.0
+_LOOKUP_SECONDS = 5.0
 
 
 def _session_ids(incomplete: str) -> list[str]:
@@ -19,12 +21,23 @@ def _session_ids(incomplete: str) -> list[str]:
     return [session["id"] for session in sessions if session["id"].startswith(incomplete)]
 
 
-_SESSION_HELP = "A session's id, or the start of it."
+def whole_id(typed: str | None) -> str | None:
+    """A daemon that is away is left for the command itself to report."""
+    with suppress(Unavailable):
+        return typed and str(Wire(timeout=_LOOKUP_SECONDS).post("/v1/complete", session=typed)["id"])
+    return typed
+
+
+_SESSION: dict[str, Any] = {
+    "help": "A session's id, or the start of it.",
+    "autocompletion": _session_ids,
+    "callback": whole_id,
+}
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-SessionId = Annotated[str, typer.Argument(help=_SESSION_HELP, autocompletion=_session_ids)]
-MaybeSession = Annotated[str | None, typer.Argument(help=_SESSION_HELP, autocompletion=_session_ids)]
-SessionOption = Annotated[str | None, typer.Option(help=_SESSION_HELP, autocompletion=_session_ids)]
+SessionId = Annotated[str, typer.Argument(**_SESSION)]
+MaybeSession = Annotated[str | None, typer.Argument(**_SESSION)]
+SessionOption = Annotated[str | None, typer.Option(**_SESSION)]
 ProjectOption = Annotated[Path | None, typer.Option(help="A project's folder.", resolve_path=True)]
 
 

@@ -158,13 +158,13 @@ def _what_is_stored(site: "Site") -> str:
 def _advice(site: "Site", supervised: bool, reconfigured: bool) -> list[str]:
     from memd import config
     from memd.cli.installation import running_version
-    from memd.models.key import KEY_FILE
+    from memd.models.key import key_file
 
-    provider = Provider(config.load(site.places.config).model.provider)
-    advice = [f"Background summaries use {_WHO_PAYS[provider]}."]
-    key_file = site.places.config.parent / KEY_FILE
-    if provider in (Provider.anthropic, Provider.openai) and not key_file.exists():
-        advice.append(f"A service does not see your shell's variables: put the key in {key_file}, mode 600.")
+    model = config.load(site.places.config).model
+    advice = [f"Background summaries use {_WHO_PAYS[Provider(model.provider)]}."]
+    kept = key_file(model, site.places.config.parent)
+    if model.provider in (Provider.anthropic, Provider.openai) and not kept.exists():
+        advice.append(f"A service does not see your shell's variables: put the key in {kept}, mode 600.")
     if not supervised:
         version = running_version(site.places)
         if version is None:

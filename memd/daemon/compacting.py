@@ -69,7 +69,7 @@ async def _make(engine: Engine, session: Session, request: CompactRequest) -> Co
     if not request.preview:
         engine.sessions.require_running(session.state)
     if request.leaf:
-        await go_to_leaf(engine.sessions, session, request.leaf)
+        await go_to_leaf(engine.sessions, session, request.leaf, may_rewind=not request.preview)
     if not request.preview and not request.focus:
         _require_news(session)
     if request.keep_after:

@@ -35,7 +35,7 @@ def read_some(sessions: Sessions, session: Session) -> bool:
     except MemdError as error:
         session.update(problem=str(error))
         return False
-    sessions.admit(source.header.project)
+    sessions.admit(source.header.project, state.repository)
     if source.cursor != state.cursor or batch.records or batch.restarted:
         session.take(
             batch.records,
@@ -69,13 +69,15 @@ async def wait_until(sessions: Sessions, session: Session, written: Callable[[],
     return written()
 
 
-async def go_to_leaf(sessions: Sessions, session: Session, leaf: str) -> None:
+async def go_to_leaf(sessions: Sessions, session: Session, leaf: str, *, may_rewind: bool = True) -> None:
     """Follow the host to its current record, which it may not have written yet, or has gone back to."""
     if not await wait_until(sessions, session, lambda: session.conversation.branch.knows(leaf)):
         raise Declined("The transcript has not caught up with the conversation.")
     conversation = session.conversation
     index = conversation.index_of(leaf)
     if index is None or (conversation.entries and index < conversation.rounds.starts[-1]):
+        if not may_rewind:
+            raise Declined("A preview changes nothing, so it cannot go back to an earlier record.")
         session.take([Record(f"memd-leaf-{leaf}", parent=leaf)])
     await session.stage()
 

@@ -27,7 +27,8 @@ class Push(Struct, frozen=True):
 async def push(session: Session, body: Push) -> None:
     if session.state.transcript:
         raise Conflict("This session follows a transcript, so messages cannot be pushed to it.")
-    held, after = session.conversation.branch.records, body.after or 0
+    held = session.conversation.branch.records
+    after = body.after if body.after is not None else 0 if body.messages else len(held)
     if after > len(held):
         raise Conflict(f"memd holds only {len(held)} messages of this session; push again from there.")
     records = await _read(body, after, held[after - 1] if after else None)
@@ -36,6 +37,8 @@ async def push(session: Session, body: Push) -> None:
         known < min(len(records), len(held) - after) and records[known].entries == held[after + known].entries
     ):
         known += 1
+    if body.after is None and held and records and not known:
+        raise Conflict(f"This session has {len(held)} messages; give `after` to add to them or replace them.")
     if records:
         new, length = records[known:], after + len(records) if known < len(records) else len(held)
     else:  # With nothing to add, the cursor alone says where the history ends.

@@ -21,7 +21,7 @@ from memd.store.database import Database
 from memd.store.decisions import DecisionLog
 from memd.store.forgotten import Forgotten
 from memd.store.origins import note_origin, origins
-from memd.store.pauses import Pauses
+from memd.store.pauses import Pauses, Scope
 from memd.store.projects import repository_of
 from memd.store.sessions import SessionState, SessionStore
 
@@ -49,7 +49,7 @@ class Sessions:
         self._recover()
 
     def all(self) -> list[SessionState]:
-        return [state for state in self.store.all() if not self.ignores(state.project)]
+        return [state for state in self.store.all() if not self.ignores(state.project, state.repository)]
 
     def of_project(self, repository: str) -> list[SessionState]:
         return [state for state in self.all() if repository and state.repository == repository]
@@ -57,11 +57,25 @@ class Sessions:
     def state(self, id: str) -> SessionState | None:
         return self.live[id].state if id in self.live else self.store.get(id)
 
-    def find(self, prefix: str) -> SessionState:
-        """The session with this id, or the only one whose id starts so."""
-        state = self.state(prefix) or self.store.only(prefix)
-        self.admit(state.project)
+    def known(self, id: str) -> SessionState:
+        if not (state := self.state(id)):
+            raise NotFound(f"There is no session {id[:80]!r}; `memd status` lists them.")
         return state
+
+    def find(self, id: str) -> SessionState:
+        """A known session that may be served."""
+        state = self.known(id)
+        self.admit(state.project, state.repository)
+        return state
+
+    def complete(self, prefix: str) -> str:
+        """The id that a person means. Never for programs: `ticket-4` may be gone, and `ticket-42` not."""
+        if self.state(prefix) or prefix in self.forgotten:
+            return prefix
+        matches = self.store.starting(prefix)
+        if len(matches) > 1:
+            raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
+        return matches[0].id if matches else prefix
 
     def for_transcript(self, path: Path, member: str = "") -> SessionState:
         """The session that follows a transcript, begun now if need be. Nothing is read yet."""
@@ -87,14 +101,14 @@ class Sessions:
         state = self.store.get(id) or SessionState(id, PUSHED, project)
         if state.transcript:
             raise Conflict(f"Session {id!r} follows a transcript, so messages cannot be pushed to it.")
-        self.admit(project or state.project)
+        self.admit(project, state.project, state.repository)
         return state if state.last_used else self._begin(state)
 
-    def ignores(self, project: str) -> bool:
-        return covers(self._config.watch.ignore, project)
+    def ignores(self, *folders: str) -> bool:
+        return covers(self._config.watch.ignore, *folders)
 
     def admit(self, *folders: str) -> None:
-        if any(map(self.ignores, folders)):
+        if self.ignores(*folders):
             raise Declined("This project is listed under `ignore` in memd's configuration.")
 
     def paused(self, state: SessionState) -> bool:
@@ -103,6 +117,13 @@ class Sessions:
     def require_running(self, state: SessionState) -> None:
         if self.paused(state):
             raise Declined("memd is paused here; `memd resume` starts it again.")
+
+    def move_to(self, session: Session, project: str) -> None:
+        """Its host has said which project a session belongs to."""
+        if project != session.state.project:
+            self.admit(project, repository := repository_of(project))
+            session.update(project=project, repository=repository)
+            note_origin(self.folder_of(session.id), session.state)
 
     def is_free(self, id: str) -> bool:
         return id not in self.live or not self.live[id].lock.locked()
@@ -165,6 +186,7 @@ class Sessions:
             self.live.pop(id, None)
             shutil.rmtree(self.folder_of(id), ignore_errors=True)
             self.store.delete(id)
+            self.pauses.resume(Scope(session=id))
 
     def release_idle(self) -> None:
         """Unload the sessions that have been quiet for a while, and the quietest of too many."""
@@ -185,12 +207,10 @@ class Sessions:
             if state.id in self.forgotten:
                 shutil.rmtree(self.folder_of(state.id), ignore_errors=True)
             else:
-                self.store.save(replace(state, last_used=time.time(), behind=bool(state.transcript)))
+                self.store.add(replace(state, last_used=time.time(), behind=bool(state.transcript)))
 
     def _wake(self, id: str) -> Session:
-        state = self.store.get(id)
-        if state is None:
-            raise NotFound(f"There is no session {id!r} any more.")
+        state = self.known(id)
         if len(self.live) > MOST_LIVE:
             self.release_idle()
         self.live[id] = Session(state, self.folder_of(id), self.store, self.commits, self._count)
@@ -203,14 +223,15 @@ class Sessions:
         self.admit(state.repository)
         note_origin(self.folder_of(state.id), state)
         state.last_used = time.time()
-        self.store.save(state)
+        self.store.add(state)
         return state
 
     def _moved(self, state: SessionState, path: Path) -> SessionState:
         if session := self.live.get(state.id):
             state, session.source = session.state, None
         state.transcript = str(path)
-        return self._begin(state)
+        self.store.save(self._begin(state))
+        return state
 
 
 def _short_hash(text: str) -> str:

@@ -52,6 +52,8 @@ async def view(engine: Engine, session: Session, request: ViewRequest) -> dict[s
         return _answer(session, planner, planner.shape, "")
     _keep(engine, session, planner.shape, decision)
     shape = planner.shape.after(decision)
+    await engine.sessions.settle(session)
+    session.update(context_tokens=shape.used)  # Until the next response reports it.
     if not decision.fold:
         return _answer(session, planner, shape, "remind" if decision.reminder else "drop")
     compaction, milliseconds = decision.fold.compaction, (time.perf_counter() - started) * 1000

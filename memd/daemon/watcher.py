@@ -6,9 +6,11 @@ every file with how it last looked. A transcript is not read merely because it e
 
 import logging
 import os
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from os.path import isdir
 from pathlib import Path
 
 import anyio
@@ -24,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _POLL_MILLISECONDS = 1_000
 _CLOCK_SLACK_SECONDS = 1.0  # File times come from a coarser clock than ours.
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # In a file's name, which then cannot be stored or shown.
 
 Look = tuple[int, int]  # A file's size and time of change.
 
@@ -61,9 +64,10 @@ class Watcher:
     async def _sweep(self, places: list[Path]) -> set[str]:
         looks = await anyio.to_thread.run_sync(_scan, places)
         for name, look in looks.items():
-            before, self._looks[name] = self._looks.get(name), look
-            if look != before and (before or look[1] / 1e9 >= self._started):
-                self._changed(Path(name))
+            if name in self._looks or look[1] / 1e9 >= self._started:
+                self._compare(name, look)
+            else:
+                self._looks[name] = look
         return set(looks)
 
     async def run(self) -> None:
@@ -94,33 +98,35 @@ class Watcher:
                 ignore_permission_denied=self.polling,  # It would hide the inotify limit too.
             ):
                 await self._dispatch({Path(name) for _, name in changes}, recursive)
-        except (OSError, RuntimeError) as error:
-            if not isinstance(error, FileNotFoundError):
-                log.warning("File events are unavailable (%s); polling instead.", describe(error))
+        except* (OSError, RuntimeError) as errors:
+            self._watched = set()  # The next check starts over, with a sweep.
+            if not self.polling and (lasting := errors.split(_will_pass)[1]):
+                log.warning("File events are unavailable (%s); polling.", describe(lasting.exceptions[0]))
                 self.polling = True
-            self._watched = set()  # The next check starts over.
 
     async def _dispatch(self, paths: set[Path], under_roots: bool) -> None:
         for path in paths:
-            if not path.is_dir():
-                ours = under_roots or path in self._registered or looks_like_source(path) in self._registered
-                if ours and self._was_written(path):
-                    self._changed(path)
-            elif under_roots:
-                await self._sweep([path])  # What is written straight into a new folder raises no event.
+            if isdir(path):  # noqa: PTH112, ASYNC240 (never raises)
+                if under_roots:  # What is written straight into a new folder raises no event.
+                    await self._sweep([path])
+            elif under_roots or path in self._registered or looks_like_source(path) in self._registered:
+                self._compare(str(path), _scan([path]).get(str(path)))
 
-    def _was_written(self, path: Path) -> bool:
-        """Run as root, SQLite sets the owner of a log that it only reads, which raises an event too."""
-        looks = _scan([path])
-        written = not looks or looks[str(path)] != self._looks.get(str(path))
-        self._looks.update(looks)
-        return written
+    def _compare(self, name: str, look: Look | None) -> None:
+        """An event alone proves nothing: run as root, SQLite sets the owner of a log that it only reads."""
+        before = self._looks.get(name)
+        if look:
+            self._looks[name] = look
+        if not look or look != before:
+            self._changed(Path(name), resized=not (before and look and before[0] == look[0]))
 
-    def _changed(self, path: Path) -> None:
+    def _changed(self, path: Path, *, resized: bool) -> None:
         source = path if path in self._registered else looks_like_source(path)
-        if source is None:
+        if source is None or _NOT_UTF8.search(str(source)):
             return
         try:
+            if source == path and not resized and not self._sessions.store.reading(str(source)):
+                return  # An old transcript that was only touched.
             for member in active_sessions(source, self._started):
                 self._work.look_at(self._sessions.for_transcript(source, member).id)
         except MemdError:
@@ -154,12 +160,17 @@ class Watcher:
         return found
 
 
+def _will_pass(error: BaseException) -> bool:
+    """A folder went just as its watch began, or an event named a file that is not UTF-8."""
+    return isinstance(error, FileNotFoundError) or "decode" in str(error)
+
+
 def _scan(places: Iterable[Path]) -> dict[str, Look]:
     """How each file at or under these places looks."""
     looks = {}
     for place in places:
         walk = (f"{folder}/{name}" for folder, _, names in os.walk(place) for name in names)
-        for name in walk if place.is_dir() else [str(place)]:
+        for name in walk if isdir(place) else [str(place)]:  # noqa: PTH112 (never raises)
             with suppress(OSError):
                 status = os.stat(name)  # noqa: PTH116 (a Path for each of thousands of files is slow)
                 looks[name] = status.st_size, status.st_mtime_ns

@@ -8,6 +8,7 @@ const TOOL_PREFIX = "memd_";
 const DEADLINE_MS = 1500;
 const HEARTBEAT_MS = 300;
 const LONGEST_WAIT_MS = 300_000;
+const RESTORED = ["plan", "skills", "files"]; // Neither client brings these back by itself.
 const KNOWN_EDITS = ["replace_prefix", "remove thinking", "remove call", "remove result"];
 KNOWN_EDITS.push("clear result", "clear text", "append result", "append text");
 
@@ -138,7 +139,7 @@ export class Session {
   /** Ask for the next request's edits. Without an answer the last ones stand, and so does the cache. */
   refreshView(leaf) {
     return this.attempt(async () => {
-      const view = await this.post("view", { leaf });
+      const view = await this.post("view", { leaf, restore: RESTORED });
       if (!view.edits.every(({ op, part }) => KNOWN_EDITS.includes(part ? `${op} ${part}` : op))) {
         throw new Error("The daemon is newer than this shim; run `memd setup` again.");
       }
@@ -152,7 +153,7 @@ export class Session {
   /** A compaction, or nothing if the client is to make its own. `check` throws if it cannot be used. */
   compact(request, check = () => {}) {
     return this.attempt(async () => {
-      const compaction = await this.post("compact", request, askPatiently);
+      const compaction = await this.post("compact", { ...request, restore: RESTORED }, askPatiently);
       try {
         if (!compaction.summary) throw new Error("The daemon's answer holds no summary.");
         check(compaction);
@@ -161,7 +162,7 @@ export class Session {
         throw error;
       }
       this.show(compaction.notice, "info");
-      return compaction;
+      return { ...compaction, summary: [compaction.summary, ...(compaction.restore ?? [])].join("\n\n") };
     });
   }
 

@@ -2,24 +2,37 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from memd.config import Model
 from memd.models.model import Outage
 
-KEY_FILE = "api-key"
+CREDENTIAL = "api-key"
+
+_HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
 
 
-def read_key(variable: str, config_folder: Path) -> str:
-    """The named variable, else systemd's credential, else the file beside the configuration, else ""."""
-    key = os.environ.get(variable, "").strip() or _from_files(config_folder)
+def key_file(settings: Model, config_folder: Path) -> Path:
+    """Named for the server, so that a change of provider or address takes no key along."""
+    return config_folder / f"{urlsplit(settings.base_url).hostname or _HOSTS.get(settings.provider)}.key"
+
+
+def key_files(config_folder: Path) -> list[Path]:
+    return sorted(config_folder.glob("*.key"))
+
+
+def read_key(variable: str, own: Path) -> str:
+    """The named variable, else systemd's credential, else the key file, else ""."""
+    key = os.environ.get(variable, "").strip() or _from_files(own)
     if not (key.isascii() and key.isprintable()):
         raise Outage("The API key is not one line of plain text; enter it again.")
     return key
 
 
-def _from_files(config_folder: Path) -> str:
-    credentials, own = os.environ.get("CREDENTIALS_DIRECTORY"), config_folder / KEY_FILE
+def _from_files(own: Path) -> str:
+    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
     try:
-        if credentials and (lent := Path(credentials, KEY_FILE)).is_file():
+        if credentials and (lent := Path(credentials, CREDENTIAL)).is_file():
             return _read(lent)
         if not own.is_file():
             return ""

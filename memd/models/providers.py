@@ -5,7 +5,7 @@ from pathlib import Path
 import anyio
 
 from memd import config
-from memd.models.key import read_key
+from memd.models.key import key_file, read_key
 from memd.models.model import Model, Outage, Reply, Request
 
 DEADLINE_SECONDS = 180
@@ -16,7 +16,7 @@ class Provider:
 
     def __init__(self, settings: config.Model, config_folder: Path) -> None:
         self._settings = settings
-        self._config_folder = config_folder
+        self._key_file = key_file(settings, config_folder)
         self._model: Model | None = None
         self._loading = anyio.Lock()
 
@@ -25,7 +25,7 @@ class Provider:
         return self._settings.provider in ("anthropic", "openai") and not self.excludes(*folders)
 
     def excludes(self, *folders: str) -> bool:
-        return any(config.covers(self._settings.exclude, folder) for folder in folders)
+        return config.covers(self._settings.exclude, *folders)
 
     async def load(self) -> Model:
         async with self._loading:
@@ -35,7 +35,7 @@ class Provider:
     async def complete(self, request: Request) -> Reply:
         model = await self.load()
         with anyio.move_on_after(DEADLINE_SECONDS):
-            return await model.complete(request, read_key(self._key_variable, self._config_folder))
+            return await model.complete(request, read_key(self._key_variable, self._key_file))
         raise Outage(
             f"The model did not answer within {DEADLINE_SECONDS} seconds; memd will try again.", billed=True
         )

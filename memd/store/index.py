@@ -10,6 +10,7 @@ from memd.store.database import Database, pack, unpack
 _CANDIDATES = 100
 _STEP_PASSAGES = 8
 _STEP_PAGES = 100
+_WORN_BYTES = 2_000  # Of the index's list of levels, in which an empty one takes two.
 _PASSAGE = "passages.session, ref, label, page, text"
 _IN_SESSIONS = "passages.session IN (SELECT value FROM json_each(?))"
 
@@ -59,8 +60,22 @@ class Index:
         with self._db:
             self._db.execute("DELETE FROM parts WHERE session = ? AND number = ?", (session, part))
 
+    def is_worn(self) -> bool:
+        """In older SQLite each purge adds empty levels to the index, and 2,000 levels read as damage."""
+        levels = self._db.execute("SELECT length(block) FROM search_data WHERE id = 10").fetchone()
+        return bool(levels[0] > _WORN_BYTES)
+
+    def clear(self) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM passages")
+            self._db.execute("DELETE FROM parts")
+            self._db.execute("INSERT INTO search (search) VALUES ('delete-all')")
+
     def purge(self) -> Iterator[None]:
-        """Rewrite the index, which until then only notes that a dropped passage's terms are void."""
+        """Rewrite the index, which until then only notes that a dropped passage's terms are void.
+
+        Nothing else may write to it meanwhile, or each step would start the rewrite again.
+        """
         with self._db:  # A lone segment is never rewritten, so make sure of a second.
             self._db.execute("INSERT INTO search (rowid, spaced, names) VALUES (0, 'memd', '')")
         with self._db:

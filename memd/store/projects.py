@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from hashlib import blake2b
 from os.path import exists, realpath
@@ -84,6 +84,12 @@ class Project:
         self.memory = LineFile(folder / "MEMORY.md", "Project memory")
         self.notes = LineFile(folder / "NOTES.md", "Notes for later")
         self.retired = LineFile(folder / "RETIRED.md", "Retired lines")
+
+    def readable_lines(self) -> Iterator[Line]:
+        """Of memory and notes. A file that cannot be read must not fail a search of everything else."""
+        for file in self.memory, self.notes:
+            with suppress(MemdError, OSError):
+                yield from file.lines()
 
     def add(self, file: LineFile, line: Line) -> None:
         write_whole(self.folder / _ROOT_FILE, self.root.encode())

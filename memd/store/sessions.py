@@ -6,7 +6,6 @@ import msgspec
 
 from memd.core.cadence import Mark
 from memd.core.entries import Record
-from memd.core.errors import MemdError, NotFound
 from memd.store.database import Database, pack, unpack
 
 
@@ -47,13 +46,19 @@ class SessionStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
+    def add(self, state: SessionState) -> None:
+        with self._db:
+            self._db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?)", _row(state))
+
     def save(self, state: SessionState, records: Sequence[Record] = (), *, restart: bool = False) -> None:
-        """Store new records together with the cursor that follows them, so that none is read twice."""
+        """Store new records together with the cursor that follows them, so that none is read twice.
+
+        A session that has been deleted meanwhile stays deleted.
+        """
         with self._db:
             self._db.execute(
-                "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE"
-                " SET project = ?2, transcript = ?3, last_used = ?4, state = ?5",
-                (state.id, state.project, state.transcript, state.last_used, pack(state)),
+                "UPDATE sessions SET project = ?2, transcript = ?3, last_used = ?4, state = ?5 WHERE id = ?1",
+                _row(state),
             )
             if restart:
                 self._db.execute("DELETE FROM batches WHERE session = ?", (state.id,))
@@ -75,13 +80,8 @@ class SessionStore:
     def get(self, id: str) -> SessionState | None:
         return next(iter(self._select("id = ?", id)), None)
 
-    def only(self, prefix: str) -> SessionState:
-        matches = self._select("id = ?", prefix) or self._select("instr(id, ?) = 1", prefix)
-        if not matches:
-            raise NotFound(f"There is no session {prefix[:80]!r}; `memd status` lists them.")
-        if len(matches) > 1:
-            raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
-        return matches[0]
+    def starting(self, prefix: str) -> list[SessionState]:
+        return self._select("instr(id, ?) = 1", prefix)
 
     def reading(self, transcript: str) -> list[SessionState]:
         return self._select("transcript = ?", transcript)
@@ -95,3 +95,7 @@ class SessionStore:
             f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values
         )
         return [unpack(state, SessionState) for (state,) in rows]
+
+
+def _row(state: SessionState) -> tuple[str, str, str, float, bytes]:
+    return state.id, state.project, state.transcript, state.last_used, pack(state)

@@ -1,6 +1,7 @@
 """Copies of the tool output that a host left in files of its own, which it deletes with the transcript."""
 
 import zlib
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
@@ -24,5 +25,6 @@ def full_text(entry: Entry, folder: Path) -> str:
             spilled = mask(original.read_bytes().decode(errors="replace"))
         except (OSError, ValueError):
             return entry.text
-        write_whole(copy, zlib.compress(spilled.encode()))
+        with suppress(OSError):  # The original still serves.
+            write_whole(copy, zlib.compress(spilled.encode()))
     return f"{entry.text}\n[The whole output]\n{spilled}"

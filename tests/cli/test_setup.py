@@ -147,7 +147,7 @@ def test_setup_asks_for_a_model_says_who_pays_and_keeps_the_key_private(box):
             said, _ = setup.communicate(timeout=1)
         except subprocess.TimeoutExpired:
             continue
-    key = box.places.data / "api-key"
+    key = box.places.data / "api.anthropic.com.key"
     assert "billed by the token" in said and "not-a-key" not in said
     assert tomllib.loads(box.places.config.read_text()) == {"model": {"provider": "anthropic"}}
     assert (key.read_text(), key.stat().st_mode & 0o777) == ("not-a-key\n", 0o600)

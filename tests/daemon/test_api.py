@@ -126,3 +126,28 @@ def test_a_second_daemon_is_refused_and_the_first_stops_cleanly(memd):
     memd.stop()
     assert memd.daemon.returncode == 0
     assert not memd.places.socket.exists()
+
+
+def test_a_push_without_a_cursor_cannot_wipe_a_session(shared):
+    def push(messages):
+        return shared.post("cursorless", "messages", format="anthropic", messages=messages)["cursor"]
+
+    shared.push("cursorless", first := said("One.") + replied("Two."))
+    with pytest.raises(Conflict, match="give `after`"):
+        push(said("Three."))
+    assert [push([]), push(first + said("Three."))] == [2, 3]
+
+
+def test_a_preview_rewinds_nothing(shared):
+    shared.push("previewed", said("One.") + replied("Two.") + said("Three.") + replied("Four."))
+    with pytest.raises(Declined, match="preview"):
+        shared.post("previewed", "compact", preview=True, leaf="1")
+    assert "Four." in shared.expand_all("previewed", "s1")
+
+
+def test_secrets_in_a_focus_or_a_reason_are_not_stored(shared):
+    secret = "postgres://app:hunter2hunter2@db/app"
+    shared.push("focused", said("One.") + routine(60))
+    assert "hunter2" not in str(shared.post("focused", "compact", focus=secret))
+    shared.post("focused", "declined", reason=secret)
+    assert "hunter2" not in str(shared.get("focused", "inspect"))

@@ -90,10 +90,35 @@ def test_a_full_disk_is_reported_and_outlived(memd):
     assert outcome(memd, recording.id)[2].count("purple widget") == 1
 
 
-def test_a_read_only_folder_stops_the_memory_file_and_not_the_compaction(box):
-    obeying = [shutil.which("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    if obeying and not (obeying[0] and works(*obeying, "true")):
-        pytest.skip("root cannot be made to obey file modes here")
+@pytest.fixture
+def obeying():
+    """What to run a command under, so that file modes hold for it."""
+    if os.geteuid():
+        return []
+    command = [shutil.which("setpriv") or "setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    return command if works(*command, "true") else pytest.skip("root cannot be made to obey file modes here")
+
+
+@linux_only
+def test_closed_folders_and_odd_names_stop_no_other_transcript(box, obeying):
+    (closed := box.root / "closed").mkdir()
+    (registered := closed / "session.jsonl").write_bytes(b"".join(Recording(1).session(1)))
+    box.serve("").follow(registered)
+    box.stop()
+    closed.chmod(0)
+    (box.watched / "closed").mkdir(mode=0)
+    box.serve(under=obeying)
+    for seed in 2, 3:
+        recording = Recording(seed)
+        data = b"".join(recording.session(1))
+        (box.watched / os.fsdecode(b"caf\xe9.jsonl")).write_bytes(data)
+        (box.watched / f"{recording.id}.jsonl").write_bytes(data)
+        wait_for(lambda id=recording.id: box.listed(id).get("ready"))
+    assert "ERROR" not in box.log.read_text()
+    closed.chmod(0o700)
+
+
+def test_a_read_only_folder_stops_the_memory_file_and_not_the_compaction(box, obeying):
     recording, path = box.serve("", under=obeying).story()
     folder = box.places.sessions / recording.id
     for part in *folder.iterdir(), folder:

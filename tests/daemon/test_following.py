@@ -30,7 +30,7 @@ def test_a_growing_transcript_gains_memory_and_spans_and_is_served(memd):
     session = wait_for(lambda: (s := memd.listed(recording.id)).get("context_tokens", 0) > 160_000 and s)
     assert session["spans_staged"] > 10
     assert RULE in Path(session["memory_path"]).read_text()
-    status, compaction = memd.http("POST", f"/v1/sessions/{recording.id[:8]}/compact")
+    status, compaction = memd.http("POST", f"/v1/sessions/{recording.id}/compact")
     assert status == 200
     assert RULE in compaction["summary"]
     assert compaction["tokens_after"] < compaction["tokens_before"] / 3
@@ -167,3 +167,16 @@ def test_observing_keeps_memory_and_serves_nothing(box):
     session = box.get(recording.id)
     assert session["memory_path"]
     assert (session["compactions"]["observed"], session["compactions"]["served"]) == (1, 0)
+
+
+def test_an_old_transcript_that_is_only_touched_is_left_unread(box):
+    old, new = Recording(1), Recording(2)
+    (path := box.watched / f"{old.id}.jsonl").write_bytes(b"".join(old.session(1)))
+    os.utime(path, (1e9, 1e9))
+    box.serve("")
+    path.touch()
+    (box.watched / f"{new.id}.jsonl").write_bytes(b"".join(new.session(1)))
+    wait_for(lambda: box.listed(new.id).get("ready"))
+    assert not box.listed(old.id)
+    append(path, old.person("I am back."))
+    wait_for(lambda: box.listed(old.id))

@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from memd import config
-from memd.core.errors import Declined
+from memd.core.errors import Declined, NotFound
 from memd.daemon.engine import Engine
 from memd.demo.story import PROJECT
 from memd.store.database import open_database
@@ -44,6 +44,37 @@ def test_forgetting_a_project_takes_its_sessions_and_memory_and_no_others(memd):
     assert [session["id"] for session in memd.status()["sessions"]] == ["other"]
     for word in b"xylophone", b"webhook", b"courier":
         assert word not in memd.stored_bytes()
+
+
+def test_a_name_that_is_gone_never_stands_for_a_longer_one(memd):
+    for id in "ticket-4", "ticket-42":
+        memd.push(id, said(f"This is {id}."))
+    memd.run("memd", "pause", "ticket-4")
+    memd.run("memd", "forget", "ticket-4")
+    assert "no session 'ticket-4'" in memd.run("memd", "forget", "ticket-4", check=False).stderr
+    for id in "ticket-4", "ticket":
+        with pytest.raises(NotFound):
+            memd.post(id, "messages", format="anthropic", after=0, messages=said("Astray."))
+        with pytest.raises(NotFound):
+            memd.wire.post("/v1/forget", session=id)
+    assert "This is ticket-42." in memd.run("memd", "expand", "ticket", "e1").stdout
+    assert memd.status()["paused"] == []
+
+
+def test_the_index_outlasts_any_number_of_purges(box):
+    box.serve("").push("kept", said("Keep the marmalade. " + " ".join(f"word{n}" for n in range(3_000))))
+    box.search("marmalade")
+    box.stop()
+
+    async def purge_often(db):
+        engine = Engine(box.places, config.load(box.places.config), db)
+        for _ in range(1_100):
+            await engine.indexer.purge()
+            await engine.indexer.catch_up()
+
+    with closing(open_database(box.places.database)) as db:
+        anyio.run(purge_often, db)
+    assert [hit["session"] for hit in box.serve().search("marmalade")] == ["kept"]
 
 
 def expired(memd, monkeypatch, days_later, leap=False):

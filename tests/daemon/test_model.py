@@ -1,12 +1,15 @@
 """The daemon with a scripted model. This tests the machinery, and shows nothing about quality."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from memd.core.errors import NotFound
 from memd.daemon.model.backoff import Backoff
+from memd.demo.story import PROJECT
+from memd.demo.transcript import Recording
 from tests.support.answers import LONG, answer, answering, model_table
 from tests.support.daemon import replied, routine, said, used
 from tests.support.loopback import Hang, Loopback, Raw, Reply
@@ -108,6 +111,59 @@ def test_nonsense_is_retried_three_times_and_not_again_after_a_restart(box, mode
     assert "invented_module" not in summary(box.serve())
     drained(box)
     assert len(model.requests) == 3
+
+
+def test_a_span_that_the_server_always_refuses_starves_no_other_and_is_given_up(box, model):
+    model.script = lambda request: Raw(403, {}) if "poison" in request.text else Reply(answer())
+    start(box, model).push("bad", work("poison"), window=30_000)
+    wait_for(lambda: model.requests)
+    box.push("good", work(spans=8))
+    assert drained(box)
+    assert LONG in summary(box, "good")
+    assert sum("poison" in request.text for request in model.requests) <= 6
+
+
+def test_a_key_file_is_sent_only_to_the_server_that_it_is_named_for(box, model):
+    start(box, model, api_key_env="")
+    for name in "api.anthropic.com", "127.0.0.1":
+        (key := box.places.config.parent / f"{name}.key").write_text(f"key-for-{name}")
+        key.chmod(0o600)
+        box.wire.post("/v1/model/check")
+    assert "key-for" not in str(model.requests[0].headers)
+    assert "key-for-127.0.0.1" in str(model.requests[1].headers)
+
+
+def test_an_excluded_project_is_not_sent_through_a_link_or_a_worktree(box, model):
+    private, tree = box.root / "private", box.root / "tree"
+    (own := private / ".git" / "worktrees" / "tree").mkdir(parents=True)
+    (own / "commondir").write_text("../..")
+    tree.mkdir()
+    (tree / ".git").write_text(f"gitdir: {own}")
+    (box.root / "link").symlink_to(private)
+    start(box, model, exclude=[f"{box.root}/link"])
+    for folder in private, tree:
+        box.push(folder.name, work(), project=str(folder))
+    box.push("moved", said("Hello."))
+    box.push("moved", work(), project=str(tree))
+    (file := box.root / "session.jsonl").write_bytes(
+        b"".join(Recording().session(2)).replace(PROJECT.encode(), bytes(tree))
+    )
+    assert "needs a model" in box.run("memd", "compact", str(file), "--strategy=full", check=False).stderr
+    drained(box)
+    assert model.requests == []
+
+
+def test_a_session_that_is_forgotten_while_a_compaction_waits_stays_gone(box, model):
+    held = threading.Event()
+    model.script = lambda request: held.wait() and Reply("<summary>The parts were read.</summary>")
+    start(box, model).push("s", said("Hello.") + routine(16))
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(box.post, "s", "compact", strategy="handoff", trigger="proactive")
+        wait_for(lambda: model.requests)
+        box.run("memd", "forget", "s")
+        held.set()
+    assert isinstance(waiting.exception(), NotFound)
+    assert box.status()["sessions"] == []
 
 
 def test_retry_after_is_honoured(box, model):

@@ -123,3 +123,17 @@ def test_a_model_merges_the_agents_lines_once_and_never_sees_the_persons(box, pr
     assert len(tidied["retired"]) == 2
     assert ["Tuesdays" in request.text for request in model.requests] == [False]
     assert box.status()["model"]["tokens_today"] > 0
+
+
+def test_a_briefing_keeps_the_files_order(shared, project):
+    remember(shared, project, "First, build.", "Then, test.")
+    remember(shared, project, "Last, ship.", by="person")
+    text = briefing(shared, project)
+    assert text.index("First,") < text.index("Then,") < text.index("Last,")
+
+
+def test_a_memory_file_that_cannot_be_read_fails_no_search(memd, project):
+    remember(memd, project, "A line.").write_text("- A line.", encoding="utf-16")
+    memd.push("s", said("Keep the marmalade."))
+    assert memd.search("marmalade")
+    assert "not UTF-8" in memd.run("memd", "project", project, check=False).stderr

@@ -88,6 +88,17 @@ def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, 
 
 
 @both
+def test_a_file_that_was_read_comes_back_fresh_after_a_fold(sandbox, client, worker):
+    sandbox.serve()
+    (notes := sandbox.project / "notes.txt").write_text("The gate code is 1111.")
+    worker.steps.append(Call("read", {"path" if client.name == "pi" else "filePath": str(notes)}))
+    worker.steps.append(bash("echo The gate code is $((2 * 1111)). > notes.txt"))
+    worker.plan(STEPS_IN_A_WINDOW)
+    assert client.say("Check every record.") == "Done."
+    assert "The gate code is 2222." in worker.after_compactions[0].text
+
+
+@both
 def test_the_clients_own_threshold_is_served_and_a_collapsed_detail_comes_back(sandbox, client, worker):
     sandbox.configure('[prune]\ntrigger = "reactive"\n')
     sandbox.serve()

@@ -126,16 +126,16 @@ def test_nothing_is_taken_from_the_environment(provider, monkeypatch, caplog):
 def test_the_key_comes_from_the_named_variable_then_systemd_then_the_private_file(tmp_path, monkeypatch):
     monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "stray")
-    assert read_key("", tmp_path) == ""
+    assert read_key("", tmp_path / "api-key") == ""
     (tmp_path / "api-key").write_bytes(b"\xef\xbb\xbffrom-file\r\n")
     (tmp_path / "api-key").chmod(0o600)
-    assert read_key("TEST_KEY", tmp_path) == "from-file"
+    assert read_key("TEST_KEY", tmp_path / "api-key") == "from-file"
     (tmp_path / "unit").mkdir()
     (tmp_path / "unit" / "api-key").write_text("from-systemd")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path / "unit"))
-    assert read_key("TEST_KEY", tmp_path) == "from-systemd"
+    assert read_key("TEST_KEY", tmp_path / "api-key") == "from-systemd"
     monkeypatch.setenv("TEST_KEY", "from-variable")
-    assert read_key("TEST_KEY", tmp_path) == "from-variable"
+    assert read_key("TEST_KEY", tmp_path / "api-key") == "from-variable"
 
 
 @pytest.mark.parametrize(("text", "mode", "advice"), [("k", 0o644, "chmod 600"), ("a\nb", 0o600, "one line")])
@@ -143,4 +143,4 @@ def test_an_unusable_key_file_is_refused_with_its_fix(tmp_path, text, mode, advi
     (tmp_path / "api-key").write_text(text)
     (tmp_path / "api-key").chmod(mode)
     with pytest.raises(Outage, match=advice):
-        read_key("", tmp_path)
+        read_key("", tmp_path / "api-key")

@@ -39,6 +39,7 @@ class _Progress:
     discarded: Counter[str]
     feedback: dict[str, str] = field(default_factory=dict)
     outages: Counter[str] = field(default_factory=Counter)
+    answers_before: dict[str, int] = field(default_factory=dict)  # When each span last met an outage.
     looked_up: set[str] = field(default_factory=set)
 
 
@@ -48,6 +49,7 @@ class Jobs:
         self._sessions = sessions
         self._store = store
         self._caller = caller
+        self._answers = 0
         self._enabled = settings.provider != "none"
         self._progress: WeakKeyDictionary[Session, _Progress] = WeakKeyDictionary()
         sessions.on_load.append(self._load)
@@ -62,8 +64,9 @@ class Jobs:
         """The oldest, since later facts replace earlier ones. One that keeps failing goes to the back."""
         async with self._sessions.hold(id, touch=False) as session:
             await session.stage()
-            self._take_stock(session)
             progress = self._progress[session]
+            progress.looked_up.clear()  # A fork may have been given some of its spans meanwhile.
+            self._take_stock(session)
             for span in sorted(
                 self._open_spans(session), key=lambda span: progress.outages[span.key] // TRIES
             ):
@@ -80,6 +83,7 @@ class Jobs:
             await self.reject(job, rejection)
             return
         self._caller.recovered()
+        self._answers += 1
         async with self._sessions.hold(job.session, touch=False) as session:
             self._store.keep(session.id, job.key, insight)
             session.insights[job.key] = insight
@@ -97,8 +101,13 @@ class Jobs:
                 self._caller.backoff.fail()
 
     def postpone(self, job: Job) -> None:
-        if session := self._sessions.live.get(job.session):
-            self._progress.get(session, _Progress(Counter())).outages[job.key] += 1
+        """An outage is not the span's fault, unless others were answered since it last met one."""
+        session = self._sessions.live.get(job.session)
+        if session and (progress := self._progress.get(session)):
+            progress.outages[job.key] += 1
+            if progress.answers_before.get(job.key, self._answers) < self._answers:
+                self._discard(session, job.key, progress.discarded[job.key] + 1)
+            progress.answers_before[job.key] = self._answers
 
     def _load(self, session: Session) -> None:
         session.insights.update(self._store.of(session.id))

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import time
 
 import anyio
 
@@ -24,6 +25,7 @@ class Queue:
         self._jobs = jobs
         self._caller = caller
         self._stalled: set[str] = set()
+        self._failed: dict[str, float] = {}  # When, for each session whose last call met an outage.
         self._wake = anyio.Event()
         sessions.on_change.append(lambda session: self.wake())
 
@@ -61,6 +63,9 @@ class Queue:
         if len(self.running) >= slots:
             return []
         idle = [state.id for state in self.candidates() if state.id not in self.running | self._stalled]
+        idle.sort(
+            key=lambda id: self._failed.get(id, 0.0)
+        )  # One that keeps failing must not starve the rest.
         return idle[: slots - len(self.running)]
 
     async def _work_on(self, id: str) -> None:
@@ -77,11 +82,13 @@ class Queue:
             self.wake()
 
     async def _ask(self, job: Job) -> None:
+        self._failed.pop(job.session, None)
         try:
             reply = await self._caller.ask(job.question.request)
         except OverCeiling:
             self._stalled.add(job.session)
         except Outage:
+            self._failed[job.session] = time.monotonic()
             self._jobs.postpone(job)
         except Rejected as rejection:
             await self._jobs.reject(job, rejection)

@@ -14,7 +14,6 @@ from memd.daemon.sessions import Sessions
 from memd.places import Places
 from memd.store import database
 from memd.store.database import Database
-from memd.store.index import Index
 from memd.store.projects import Project
 from memd.store.sessions import SessionState
 
@@ -63,7 +62,7 @@ class Forgetting:
             await self._delete(state.id)
             deleted += 1
             if crowded:
-                await Pace().through(Index(self._db).purge())
+                await self._indexer.purge()
         if deleted:
             await self._scrub()
             log.info("%d sessions were deleted under the retention settings.", deleted)
@@ -81,7 +80,7 @@ class Forgetting:
             await self._sessions.remove(id)
 
     async def _scrub(self) -> None:
-        await Pace().through(Index(self._db).purge())
+        await self._indexer.purge()
         await Pace().through(database.shrink(self._db))
 
 

@@ -35,7 +35,7 @@ class Indexer:
         self._index = index
         self._vectors = vectors
         self._lock = anyio.Lock()
-        self._stale = {state.id for state in sessions.all() if state.indexed != state.last_used}
+        self._stale = {s.id for s in sessions.all() if s.indexed != s.last_used or not index.keys(s.id)}
         sessions.on_change.append(lambda session: self._stale.add(session.id))
 
     async def catch_up(self, only: Collection[str] | None = None) -> None:
@@ -58,8 +58,17 @@ class Indexer:
             yield
             self._stale.discard(id)
 
+    async def purge(self) -> None:
+        """Leave no trace of what has been taken out."""
+        async with self._lock:
+            if self._index.is_worn():
+                self._index.clear()
+                self._stale.update(state.id for state in self._sessions.all())
+            else:
+                await Pace().through(self._index.purge())
+
     async def _refresh(self, id: str) -> None:
-        with suppress(MemdError):  # The session has gone, or says in `status` why it cannot be read.
+        with suppress(MemdError, OSError):  # It has gone, or says in `status` why it cannot be read.
             async with self._sessions.hold(id, touch=False) as session:
                 await session.stage()
                 spans, as_of = session.conversation.spans(), _version(session)

@@ -38,10 +38,11 @@ class Offers:
         self._offered: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()
 
     def briefing(self, project: Project, new_session: str) -> str:
+        memory = project.memory.lines()
         # When not all fit, the person's lines come before an agent's, and newer before older.
-        memory = sorted(project.memory.lines(), key=lambda line: not line.by_agent)[::-1]
+        first = sorted(range(len(memory)), key=lambda at: (memory[at].by_agent, -at))
         return _wrapped(
-            _listed(_MEMORY, [line.shown for line in memory], MEMORY_TOKENS),
+            _listed(_MEMORY, [line.shown for line in memory], MEMORY_TOKENS, first),
             _listed(_NOTES, [line.shown for line in project.notes.lines()], NOTE_TOKENS),
             self._last_session(project, new_session),
         )
@@ -103,12 +104,14 @@ def _fragment(hit: Hit, prompt: str) -> str:
     )
 
 
-def _listed(heading: str, lines: Sequence[str], budget: int) -> str:
-    kept, left = [], budget - estimate(heading)
-    for line in lines:
-        if (cost := estimate(line) + 2) <= left:
-            kept.append(f"- {line}")
+def _listed(heading: str, lines: Sequence[str], budget: int, first: Sequence[int] = ()) -> str:
+    """The lines that fit, in their own order. `first` ranks them for a place."""
+    fitting, left = [], budget - estimate(heading)
+    for at in first or range(len(lines)):
+        if (cost := estimate(lines[at]) + 2) <= left:
+            fitting.append(at)
             left -= cost
+    kept = [f"- {lines[at]}" for at in sorted(fitting)]
     if len(kept) < len(lines):
         kept.append(f"({len(lines) - len(kept)} more: expand {PROJECT_REF})")
     return "\n".join([heading, *kept]) if lines else ""

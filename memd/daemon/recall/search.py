@@ -50,7 +50,7 @@ class Search:
         lines = [
             Passage("", PROJECT_REF, "project memory", 1, line.shown)
             for project in projects
-            for line in (*project.memory.lines(), *project.notes.lines())
+            for line in project.readable_lines()
         ]
         lines = list(filter(wanted, lines))
         by_words = self._by_words(query, sessions, lines, limit, wanted)

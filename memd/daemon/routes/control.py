@@ -1,6 +1,8 @@
 """The daemon as a whole: its health, its status, and what it is to leave alone or forget."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from memd.core.errors import Conflict, MemdError
 from memd.daemon import reports
@@ -8,6 +10,10 @@ from memd.daemon.api import Call, PathText, Route
 from memd.store.database import damaged_copies
 from memd.store.pauses import Scope
 from memd.store.projects import repository_of
+
+
+class _Typed(Struct, frozen=True):
+    session: Annotated[str, Meta(min_length=1)]
 
 
 class _Forgotten(Struct, frozen=True):
@@ -22,6 +28,10 @@ async def health(call: Call) -> object:
 
 async def status(call: Call) -> object:
     return reports.status(call.engine)
+
+
+async def complete(call: Call) -> object:
+    return {"id": call.engine.sessions.complete((await call.body(_Typed)).session)}
 
 
 async def pause(call: Call) -> object:
@@ -50,7 +60,7 @@ async def forget(call: Call) -> object:
     body, engine = await call.body(_Forgotten), call.engine
     states = engine.sessions.store.all()
     if body.session:
-        id = engine.sessions.store.only(body.session).id
+        id = engine.sessions.known(body.session).id
         states, projects = [state for state in states if id in (state.id, state.parent)], []
     elif body.project.startswith("/"):
         root = repository_of(body.project)
@@ -72,6 +82,7 @@ def _resolved(call: Call, scope: Scope) -> Scope:
 ROUTES: list[Route] = [
     ("GET", "/v1/health", health),
     ("GET", "/v1/status", status),
+    ("POST", "/v1/complete", complete),
     ("POST", "/v1/pause", pause),
     ("POST", "/v1/resume", resume),
     ("POST", "/v1/forget", forget),

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from memd.core.errors import MemdError
+from memd.core.secrets import mask
 from memd.daemon import compacting, pushes
 from memd.daemon.api import Call, PathText, Route
 from memd.daemon.engine import canonical
@@ -26,19 +27,15 @@ class Opening(Struct, frozen=True):
 
 
 class SteppedAside(Struct, frozen=True):
-    reason: str
+    reason: Annotated[str, Meta(max_length=100_000)]
 
 
 async def open_session(call: Call) -> object:
     body, sessions = await call.body(Opening), call.engine.sessions
     sessions.admit(body.project or "")
     async with sessions.hold(_opened(call, body).id) as session:
-        told = {
-            "window": body.window,
-            "max_output": body.max_output,
-            "host_threshold": body.threshold,
-            "project": body.project,
-        }
+        sessions.move_to(session, body.project or session.state.project)
+        told = {"window": body.window, "max_output": body.max_output, "host_threshold": body.threshold}
         session.update(**{field: value for field, value in told.items() if value})
         await catch_up(sessions, session)
         return await _report(call, session)
@@ -64,7 +61,7 @@ async def compact(call: Call) -> object:
 async def declined(call: Call) -> object:
     """A shim says why it left a compaction to its host."""
     body = await call.body(SteppedAside)
-    call.engine.sessions.commits.decline(call.session_id, body.reason[:200])
+    call.engine.sessions.commits.decline(call.session_id, mask(body.reason)[:200])
     return {}
 
 

@@ -18,7 +18,8 @@ _ANSWER = re.compile(r'"([^"]*)"="([^"]*)"')
 _APPROVED = re.compile(r"^## Approved Plan.*\n", re.MULTILINE)
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})")
 _SPILLED = re.compile(
-    r"(?:<persisted-output>\n|Error: result ).{0,200}? saved to:? (.{1,1000}?/tool-results/[\w.-]{1,200}?)\.?$",
+    r"(?:<persisted-output>\n|Error: result ).{0,200}? saved to:? "
+    r"(.{1,1000}?/tool-results/[\w.-]{1,200}?)\.?$",
     re.MULTILINE,
 )
 _CREATED = re.compile(r"Task #(\w+) created successfully: (.*)")
