@@ -93,7 +93,7 @@ def test_a_file_that_was_read_comes_back_fresh_after_a_fold(sandbox, client, wor
     (notes := sandbox.project / "notes.txt").write_text("The gate code is 1111.")
     worker.steps.append(Call("read", {"path" if client.name == "pi" else "filePath": str(notes)}))
     worker.steps.append(bash("echo The gate code is $((2 * 1111)). > notes.txt"))
-    worker.plan(STEPS_IN_A_WINDOW)
+    worker.plan(STEPS_IN_A_WINDOW + 3)
     assert client.say("Check every record.") == "Done."
     assert "The gate code is 2222." in worker.after_compactions[0].text
 

@@ -94,3 +94,4 @@ class Queue:
             await self._jobs.reject(job, rejection)
         else:
             await self._jobs.finish(job, reply)
+            self._stalled.clear()  # The call may have cost less than was set aside under the ceiling.
