@@ -27,7 +27,7 @@ def visible() -> Figure:
             while box.listed(recording.id)["context_tokens"] == before:
                 time.sleep(0.002)
             samples.append((time.perf_counter() - started) * 1000)
-        events = watch(box.project, step=25, debounce=75, rust_timeout=100, yield_on_timeout=True)
+        events = watch(box.project, step=30, debounce=90, rust_timeout=100, yield_on_timeout=True)
         next(events)
         for _ in range(10):
             floors.append(milliseconds(lambda: (append(box.project / "probe", b"x"), next(events))))

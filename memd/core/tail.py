@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from memd.core.conversation import Conversation
-from memd.core.entries import Kind, Origin
+from memd.core.entries import Entry, Kind, Origin
 from memd.core.errors import Declined
 
 LEAST_TOKENS = 10_000
@@ -23,10 +23,8 @@ def usual_tail(conversation: Conversation, cap: int = MOST_TOKENS, floor: int | 
     enough: int | None = None
     messages = 0
     for start, tokens in _tails(conversation, cap, floor):
-        messages += sum(
-            entry.kind is Kind.TEXT and entry.origin in (Origin.PERSON, Origin.ASSISTANT)
-            for entry in conversation.entries[start:cut]
-        )
+        if messages < LEAST_MESSAGES:
+            messages += sum(map(_is_message, conversation.entries[start:cut]))
         cut = start
         if tokens >= LEAST_TOKENS and messages >= LEAST_MESSAGES:
             if start in span_starts:
@@ -49,6 +47,10 @@ def tail_from(conversation: Conversation, host_id: str) -> int:
         # A host's reminders may open its tail; they cost nothing to cover twice.
         index = _past_injected(conversation, index)
     return index
+
+
+def _is_message(entry: Entry) -> bool:
+    return entry.kind is Kind.TEXT and entry.origin in (Origin.PERSON, Origin.ASSISTANT)
 
 
 def _past_injected(conversation: Conversation, index: int) -> int:

@@ -30,6 +30,13 @@ _PARTING_SECONDS = 1
 
 
 class _Http(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.closing = anyio.Event()
+
+    async def main_loop(self) -> None:
+        await self.closing.wait()  # uvicorn's own wakes ten times a second, which is most of an idle budget.
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()  # The daemon stops as a whole, below.
 
@@ -68,7 +75,7 @@ async def _run(
     http = _Http(uvicorn.Config(app, ws="none", lifespan="off", **options))  # type: ignore[arg-type]
 
     async def answer() -> None:
-        with anyio.CancelScope(shield=True):  # It ends by `should_exit`, so that answers under way get out.
+        with anyio.CancelScope(shield=True):  # It ends by `closing`, so that answers under way get out.
             await http.serve([line])
 
     async def until_signalled() -> None:
@@ -87,7 +94,7 @@ async def _run(
         try:
             await _until_lost(engine.places.database, engine.places.lock, engine.places.socket)
         finally:
-            http.should_exit = True
+            http.closing.set()
         tasks.cancel_scope.cancel()
 
 

@@ -91,8 +91,8 @@ class Watcher:
                 *folders,
                 watch_filter=None,
                 recursive=recursive,
-                step=25,
-                debounce=75,
+                step=30,
+                debounce=90,
                 force_polling=self.polling,
                 poll_delay_ms=_POLL_MILLISECONDS,
                 ignore_permission_denied=self.polling,  # It would hide the inotify limit too.
