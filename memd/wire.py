@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgpack
 
-from memd.core.errors import Unavailable, from_code
+from memd.core.errors import MemdError, NotFound, Unavailable, from_code
 from memd.places import Places
 
 PROTOCOL = 1
@@ -16,7 +16,16 @@ MSGPACK = "application/msgpack"
 
 
 def session_route(id: str, action: str = "") -> str:
+    if not id or "/" in id:
+        raise NotFound(f"There is no session {id[:80]!r}; an id is not empty and holds no slash.")
     return f"/v1/sessions/{quote(id, safe='', errors='replace')}/{action}".rstrip("/")
+
+
+def encode(body: object) -> bytes:
+    try:
+        return b"" if body is None else bytes(msgpack.packb(body, unicode_errors="replace"))
+    except OverflowError:
+        raise MemdError("A number in the request is too large.") from None
 
 
 class Wire:
@@ -32,9 +41,8 @@ class Wire:
 
     def request(self, method: str, route: str, body: object = None) -> Any:
         """The answer's body. A refusal is raised as the `MemdError` that the daemon raised."""
-        data = None if body is None else msgpack.packb(body, unicode_errors="replace")
         try:
-            status, answer = self._exchange(method, route, data)
+            status, answer = self._exchange(method, route, encode(body))
         except TimeoutError:
             raise Unavailable(f"memd did not answer within {self.timeout:g} seconds.") from None
         except (OSError, HTTPException, ValueError):
@@ -43,7 +51,7 @@ class Wire:
             raise from_code(answer["error"]["code"], answer["error"]["message"])
         return answer
 
-    def _exchange(self, method: str, route: str, data: bytes | None) -> tuple[int, Any]:
+    def _exchange(self, method: str, route: str, data: bytes) -> tuple[int, Any]:
         with socket.socket(socket.AF_UNIX) as line:
             line.settimeout(self.timeout)
             line.connect(str(self.path))

@@ -10,6 +10,7 @@ import typer
 
 from memd.cli.options import AsJson, SessionId
 from memd.cli.terminal import console, printable, progress, say, say_json
+from memd.core.errors import NotFound
 from memd.figures import clock, thousands
 from memd.wire import Wire, session_route
 
@@ -75,6 +76,8 @@ def correct(
 
 
 def _span_route(ref: str) -> str:
+    if not ref or "/" in ref:
+        raise NotFound(f"There is no span {ref[:80]!r}; `memd show` lists them.")
     return f"spans/{quote(ref, safe='', errors='replace')}"
 
 

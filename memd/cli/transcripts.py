@@ -1,5 +1,6 @@
 """Reading a whole transcript in this process, for the commands that need no daemon."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,11 +15,15 @@ from memd.store.vocabulary import load_counter
 
 
 def records_of(source: Source) -> Iterator[Record]:
-    while True:
+    broken, more = 0, True
+    while more:
         batch = source.pull()
         yield from batch.records
-        if not batch.more:
-            return
+        broken, more = broken + batch.broken, batch.more
+    if broken:
+        print(
+            f"memd: broken lines skipped, as not valid JSON or not a valid record: {broken}", file=sys.stderr
+        )
 
 
 def read_transcript(path: Path) -> tuple[Material, Thresholds]:

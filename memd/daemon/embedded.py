@@ -22,7 +22,7 @@ from memd.daemon.routes import ROUTES
 from memd.daemon.schedule import run_chores
 from memd.places import Places
 from memd.store.database import open_database
-from memd.wire import MSGPACK
+from memd.wire import MSGPACK, encode
 
 
 class Embedded:
@@ -52,9 +52,8 @@ class Embedded:
     def request(self, method: str, route: str, body: object = None) -> Any:
         if self._closed:
             raise Unavailable("The in-process engine has been closed.")
-        data = b"" if body is None else msgpack.packb(body, unicode_errors="replace")
         request = httpx2.Request(
-            method, f"http://memd{route}", content=data, headers={"Content-Type": MSGPACK}
+            method, f"http://memd{route}", content=encode(body), headers={"Content-Type": MSGPACK}
         )
         status, answer = self._portal.call(self._exchange, request)
         if status >= 400:

@@ -70,6 +70,20 @@ def test_compacting_a_file_needs_no_daemon_and_stores_nothing(box):
     assert not box.places.data.exists()
 
 
+def test_compacting_a_file_says_how_many_lines_it_skipped(box):
+    (path := box.project / "session.jsonl").write_bytes(Recording().person("Hello."))
+    assert "broken" not in box.run("memd", "compact", path).stderr
+    append(path, b'{"type": "user",}\n')
+    assert "valid record: 1" in box.run("memd", "compact", path).stderr
+
+
+def test_what_cannot_be_put_in_a_request_is_named(shared):
+    shared.push("odd", said("Hello."))
+    assert "no session 'a/b'" in refusal(shared, "show", "a/b")
+    assert "no span ''" in refusal(shared, "pin", "odd", "")
+    assert "too large" in refusal(shared, "compact", "odd", "--tail-tokens", "9" * 30)
+
+
 def test_status_fits_80_columns_and_a_prefix_names_a_session(shared):
     recording, _ = shared.story()
     table = shared.run("memd", "status").stdout
