@@ -13,6 +13,9 @@ from tests.support.daemon import replied, said, used
 from tests.support.sandbox import wait_for
 
 SERVER, WEIGHTS = os.environ.get("MEMD_LLAMA_SERVER"), os.environ.get("MEMD_LLAMA_MODEL")
+# To answer within memd's deadline on one core. So small a model rambles, so the context ends some 450 tokens
+# after the prompt. An 8-bit cache writes four times as fast as the default.
+OPTIONS = "--ctx-size 1536 --parallel 1 --threads 1 -ctk q8_0 -ctv q8_0 --seed 1"
 
 
 def is_up(url):
@@ -28,7 +31,7 @@ def is_up(url):
 def test_a_real_models_answers_are_used_or_discarded_and_nothing_is_lost(box, provider):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
-    options = f"--port {port} --ctx-size 8192 --parallel 1 --threads 1 --predict 150".split()
+    options = ["--port", port, *OPTIONS.split()]
     box.start(SERVER, "--model", WEIGHTS, *options, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     wait_for(lambda: is_up(f"http://127.0.0.1:{port}"), 120)
     box.env["TEST_KEY"] = "unused"
