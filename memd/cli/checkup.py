@@ -109,6 +109,7 @@ class Checkup:
             )
         finally:
             self._wire.post("/v1/forget", session=id)
+            self._wire.post("/v1/resume", session=id)  # Or its name would be remembered as forgotten.
         if _TRIAL_RULE not in made["summary"]:
             raise MemdError("Its summary lost a rule.")
 

@@ -209,6 +209,7 @@ def test_doctor_tries_the_model_and_leaves_no_session_behind(box):
     assert "trial session" in report["checks"]["database"]
     assert ["key" in problem["problem"] for problem in report["problems"]] == [True]
     assert box.status()["sessions"] == []
+    assert not list(box.places.data.glob("forgotten/*"))
 
 
 def test_uninstall_lists_what_remains_and_a_purge_takes_only_that(memd):
