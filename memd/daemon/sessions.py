@@ -43,6 +43,7 @@ class Sessions:
         # Listeners are called with the session's lock held, and must be quick.
         self.on_load: list[Callable[[Session], None]] = []
         self.on_change: list[Callable[[Session], None]] = []
+        self.on_remove: list[Callable[[str], None]] = []
         self._folder = folder
         self._config = config
         self._count = count
@@ -187,6 +188,8 @@ class Sessions:
             shutil.rmtree(self.folder_of(id), ignore_errors=True)
             self.store.delete(id)
             self.pauses.resume(Scope(session=id))
+            for listener in self.on_remove:
+                listener(id)
 
     def release_idle(self) -> None:
         """Unload the sessions that have been quiet for a while, and the quietest of too many."""

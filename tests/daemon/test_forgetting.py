@@ -1,3 +1,4 @@
+import gc
 import sqlite3
 import time
 from contextlib import closing
@@ -11,7 +12,9 @@ from memd.core.errors import Declined, NotFound
 from memd.daemon.engine import Engine
 from memd.demo.story import PROJECT
 from memd.store.database import open_database
+from tests.support.answers import model_table
 from tests.support.daemon import append, routine, said, used
+from tests.support.loopback import Loopback, Raw
 
 
 def test_a_forgotten_session_leaves_no_trace_and_does_not_return(memd):
@@ -75,6 +78,39 @@ def test_the_index_outlasts_any_number_of_purges(box):
     with closing(open_database(box.places.database)) as db:
         anyio.run(purge_often, db)
     assert [hit["session"] for hit in box.serve().search("marmalade")] == ["kept"]
+
+
+def strings_held_by(engine):
+    seen, found, left = set(), set(), [engine]
+    while left:
+        if isinstance(held := left.pop(), str):
+            found.add(held)
+        elif id(held) not in seen and type(held).__module__.startswith("memd."):
+            left += gc.get_referents(held)
+        elif id(held) not in seen and isinstance(held, dict | set | list | tuple):
+            left += [*held, *gc.get_referents(held)]
+        seen.add(id(held))
+    return found
+
+
+def test_a_session_deleted_while_it_waits_for_a_model_leaves_nothing_in_memory(box):
+    async def fail_and_forget(db):
+        engine = Engine(box.places, config.load(box.places.config), db)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(engine.queue.run)
+            while not engine.caller.last_error:  # noqa: ASYNC110
+                await anyio.sleep(0.02)
+            tasks.cancel_scope.cancel()
+        assert "waiting" in strings_held_by(engine)
+        await engine.forgetting.forget(engine.sessions.all(), [])
+        engine.queue.retry_stalled()
+        assert "waiting" not in strings_held_by(engine)
+
+    with Loopback(lambda request: Raw(500, {})) as model:
+        box.serve(model_table(model.url, "openai")).push("waiting", said("Read it all.") + routine(60))
+        box.stop()
+        with closing(open_database(box.places.database)) as db:
+            anyio.run(fail_and_forget, db)
 
 
 def expired(memd, monkeypatch, days_later, leap=False):

@@ -54,6 +54,7 @@ class Jobs:
         self._progress: WeakKeyDictionary[Session, _Progress] = WeakKeyDictionary()
         sessions.on_load.append(self._load)
         sessions.on_change.append(self._take_stock)
+        sessions.on_remove.append(self.waiting.discard)
 
     def may_ask(self, state: SessionState) -> bool:
         excluded = self._caller.provider.excludes(state.project, state.repository)

@@ -35,6 +35,7 @@ class Queue:
     def retry_stalled(self) -> None:
         """What stops a session can end without notice: a pause, a fault, the day and its ceiling."""
         self._stalled.clear()
+        self._failed = {id: when for id, when in self._failed.items() if id in self._jobs.waiting}
         self.wake()
 
     def candidates(self) -> list[SessionState]:
