@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-FOLDER = Path(os.environ.get("MEMD_CORPUS", Path(__file__).parents[3] / "shared" / "corpus"))
+FOLDER = Path(os.environ.get("MEMD_CORPUS", Path(__file__).parents[2] / ".cache" / "corpus"))
 FILES = sorted(FOLDER.glob("*/*.xz"))
 
 needs_corpus = pytest.mark.skipif(not FILES, reason="no corpus; set MEMD_CORPUS to a folder of HOST/*.xz")
