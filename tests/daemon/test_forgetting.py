@@ -15,6 +15,7 @@ from memd.store.database import open_database
 from tests.support.answers import model_table
 from tests.support.daemon import append, routine, said, used
 from tests.support.loopback import Loopback, Raw
+from tests.support.sandbox import wait_for
 
 
 def test_a_forgotten_session_leaves_no_trace_and_does_not_return(memd):
@@ -98,8 +99,7 @@ def test_a_session_deleted_while_it_waits_for_a_model_leaves_nothing_in_memory(b
         engine = Engine(box.places, config.load(box.places.config), db)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(engine.queue.run)
-            while not engine.caller.last_error:  # noqa: ASYNC110
-                await anyio.sleep(0.02)
+            await anyio.to_thread.run_sync(wait_for, lambda: engine.caller.last_error)
             tasks.cancel_scope.cancel()
         assert "waiting" in strings_held_by(engine)
         await engine.forgetting.forget(engine.sessions.all(), [])
