@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from statistics import median
 
 from benchmarks.figures import Figure, milliseconds, report
-from memd.hosts.codex.detour import Detour, is_listening
+from memd.hosts.codex.gateway_config import GatewayConfig, is_listening
 from tests.support import claude_code, codex
 from tests.support.loopback import Call, Loopback, Reply, Request
 from tests.support.sandbox import Sandbox, wait_for, why_not
@@ -75,7 +75,7 @@ def run_codex(state: str) -> list[float]:
         if state != "absent":
             sandbox.run(*SETUP, "--gateway")
             sandbox.start("memd", "gateway", stdout=subprocess.DEVNULL)
-            wait_for(lambda: is_listening(Detour.load(sandbox.places.gateway).port))
+            wait_for(lambda: is_listening(GatewayConfig.load(sandbox.places.gateway).port))
         start_daemon(sandbox, state)
         client.say(PROMPT)
     assert script.summaries == (0 if state == "running" else COMPACTIONS)

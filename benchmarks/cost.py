@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, report
 from memd.cli.transcripts import records_of
-from memd.core.conversation import Conversation
-from memd.core.material import Material
-from memd.core.pruning.decisions import Pruning
-from memd.core.replay import replay
-from memd.core.thresholds import Thresholds
-from memd.core.wishes import Wishes
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import Thresholds
+from memd.core.conversation.conversation import Conversation
+from memd.core.summary.inputs import SummaryInput
+from memd.core.view.decisions import Pruning
+from memd.core.view.replay import replay
 from memd.hosts import open_source
 from tests.support import corpus
 
@@ -31,9 +31,11 @@ def measure() -> Iterator[Figure]:
     dearer = [0 for _ in SETTINGS]
     for packed in corpus.FILES:
         with tempfile.TemporaryDirectory() as folder:
-            material = Material(Conversation(records_of(open_source(corpus.unpack(packed, Path(folder))))))
+            inputs = SummaryInput(Conversation(records_of(open_source(corpus.unpack(packed, Path(folder))))))
         for number, (thresholds, minutes) in enumerate(SETTINGS):
-            played = replay(material, thresholds, Pruning(cache_minutes=minutes), Wishes(strategy="collapse"))
+            played = replay(
+                inputs, thresholds, Pruning(cache_minutes=minutes), CompactOptions(strategy="collapse")
+            )
             own = {bill.policy: bill.cost for bill in played.bills}
             costs[number].update(own)
             dearer[number] += own["memd"] > own["threshold"]

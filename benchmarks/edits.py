@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure, milliseconds, report
-from memd.core.facts import Fact, Section
+from memd.core.memory.facts import Fact, Section
 from memd.store.memory_file import MemoryFile
 from memd.store.revisions import Revisions
 

@@ -8,8 +8,8 @@ from statistics import mean, median
 from benchmarks.figures import Figure, milliseconds, report
 from benchmarks.rig import rig, socket_floor, until_quiet
 from memd.cli.transcripts import records_of
-from memd.core.conversation import Conversation
-from memd.core.entries import Kind
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind
 from memd.hosts import open_source
 from memd.store.vocabulary import load_counter
 from tests.support import corpus

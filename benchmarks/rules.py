@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, milliseconds, report
 from benchmarks.wording import FOLDER, Planted, is_chinese, ordinary_in, planted_in
-from memd.core.entries import Origin
-from memd.core.rules import find_leads, find_reversals, find_rules
+from memd.core.conversation.entries import Origin
+from memd.core.extract.rules import find_leads, find_reversals, find_rules
 from memd.hosts import open_source
 from tests.support.corpus import FILES
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure, milliseconds, report
-from memd.core.secrets import MASK, mask
+from memd.core.text.secrets import MASK, mask
 from tests.support.corpus import FILES
 
 AWKWARD = ["password=", "://a:", 'token: "', "curl ", "密码", "key", "BEGIN RSA PRIVATE KEY----- "]

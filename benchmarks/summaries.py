@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from benchmarks.figures import Figure, report
 from memd.cli.transcripts import records_of
-from memd.core.conversation import Conversation
-from memd.core.entries import Record
-from memd.core.material import Material
-from memd.core.summary import write_summary
-from memd.core.tokens import estimate
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Record
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import write_summary
+from memd.core.text.tokens import estimate
 from memd.hosts import open_source
 from tests.support.corpus import FILES, unpack
 
@@ -80,7 +80,7 @@ def _writing(records: Sequence[Record], tokens: int) -> float:
     for record in arriving:
         conversation.add(record)
         spans = conversation.spans()
-        samples.append(_cpu_milliseconds(partial(write_summary, Material(conversation), spans, BUDGET)))
+        samples.append(_cpu_milliseconds(partial(write_summary, SummaryInput(conversation), spans, BUDGET)))
     return median(samples)
 
 

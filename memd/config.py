@@ -11,20 +11,20 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from memd.core.compaction.options import CompactOptions, Strategy, SummaryTokens
+from memd.core.compaction.thresholds import SUMMARY_TOKENS, Thresholds
 from memd.core.errors import MemdError
-from memd.core.pruning.decisions import Pruning
-from memd.core.secrets import mask
-from memd.core.thresholds import SUMMARY_TOKENS, Thresholds
-from memd.core.wishes import Strategy, SummaryTokens, Wishes
+from memd.core.text.secrets import mask
+from memd.core.view.decisions import Pruning
 
 Positive = Annotated[int, Meta(gt=0)]
-W = TypeVar("W", bound=Wishes)
+W = TypeVar("W", bound=CompactOptions)
 
 _HANDOFF_MESSAGE_TOKENS = 20_000
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """A table of the configuration. An unknown key is an error."""
 
 
 class Watch(Table, frozen=True):
@@ -37,17 +37,19 @@ class Compact(Table, frozen=True):
     summary_tokens: SummaryTokens = SUMMARY_TOKENS
     observe_only: bool = False
 
-    def fill(self, wishes: W, thresholds: Thresholds) -> W:
-        """`wishes`, with these settings for what they leave open."""
+    def fill(self, options: W, thresholds: Thresholds) -> W:
+        """`options`, with these settings for what they leave open."""
         strategy, budget = (
-            wishes.strategy or self.strategy,
+            options.strategy or self.strategy,
             min(self.summary_tokens, thresholds.largest_summary),
         )
         if strategy == "handoff":  # It keeps the person's newest messages in place of a tail.
             budget += min(_HANDOFF_MESSAGE_TOKENS, thresholds.largest_summary)
-            wishes = replace(wishes, tail_tokens=wishes.tail_tokens or 0)
-        focus = wishes.focus and mask(wishes.focus)
-        return replace(wishes, strategy=strategy, summary_tokens=wishes.summary_tokens or budget, focus=focus)
+            options = replace(options, tail_tokens=options.tail_tokens or 0)
+        focus = options.focus and mask(options.focus)
+        return replace(
+            options, strategy=strategy, summary_tokens=options.summary_tokens or budget, focus=focus
+        )
 
 
 class Model(Table, frozen=True):
@@ -70,6 +72,8 @@ class Retention(Table, frozen=True):
 
 
 class Config(Table, frozen=True):
+    """The whole configuration, one field for each table."""
+
     watch: Watch = Watch()
     compact: Compact = Compact()
     prune: Pruning = Pruning()

@@ -29,12 +29,12 @@ def main() -> None:
 
 def _ask(path: str, request: str, body: bytes, seconds: float) -> bytes:
     head = f"{request} HTTP/1.1\r\nHost: memd\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n"
-    line = _socket.socket(_socket.AF_UNIX)
+    sock = _socket.socket(_socket.AF_UNIX)
     try:
-        line.settimeout(seconds)
-        line.connect(path)
-        line.sendall(head.encode() + body)
-        answer = b"".join(iter(lambda: line.recv(65_536), b""))
+        sock.settimeout(seconds)
+        sock.connect(path)
+        sock.sendall(head.encode() + body)
+        answer = b"".join(iter(lambda: sock.recv(65_536), b""))
     finally:
-        line.close()
+        sock.close()
     return answer.partition(b"\r\n\r\n")[2] if answer.startswith(b"HTTP/1.1 200") else b""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Places(NamedTuple):
+    """The paths of one memd installation."""
+
     config: Path
     socket: Path
     data: Path

@@ -29,6 +29,8 @@ def encode(body: object) -> bytes:
 
 
 class Wire:
+    """A connection to the daemon, opened anew for each request."""
+
     def __init__(self, path: Path | None = None, timeout: float = 60.0) -> None:
         self.path = path or Places.find().socket
         self.timeout = timeout
@@ -52,11 +54,11 @@ class Wire:
         return answer
 
     def _exchange(self, method: str, route: str, data: bytes) -> tuple[int, Any]:
-        with socket.socket(socket.AF_UNIX) as line:
-            line.settimeout(self.timeout)
-            line.connect(str(self.path))
+        with socket.socket(socket.AF_UNIX) as sock:
+            sock.settimeout(self.timeout)
+            sock.connect(str(self.path))
             connection = HTTPConnection("memd")
-            connection.sock = line
+            connection.sock = sock
             connection.request(method, route, data, {"Content-Type": MSGPACK, "Accept": MSGPACK})
             with connection.getresponse() as response:
                 return response.status, msgpack.unpackb(response.read())

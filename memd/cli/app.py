@@ -6,22 +6,7 @@ from typing import Annotated
 import typer
 
 from memd import __version__
-from memd.cli import (
-    compact,
-    control,
-    demo,
-    doctor,
-    gateway,
-    mcp,
-    memory,
-    project,
-    recall,
-    replay,
-    setup,
-    show,
-    status,
-    ui,
-)
+from memd.cli import compact, demo, memory, recall, servers, setup, show, status
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -29,25 +14,25 @@ COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     setup.setup,
     setup.uninstall,
-    doctor.doctor,
-    control.serve,
-    gateway.gateway,
+    setup.doctor,
+    servers.serve,
+    servers.gateway,
     status.status,
     show.show,
-    ui.ui,
+    servers.ui,
     compact.compact,
-    replay.replay,
-    replay.wrapup,
+    compact.replay,
+    compact.wrapup,
     memory.memory,
     show.pin,
     show.correct,
     recall.expand,
     recall.search,
-    project.project,
-    mcp.mcp,
+    memory.project,
+    servers.mcp,
     recall.forget,
-    control.pause,
-    control.resume,
+    status.pause,
+    status.resume,
 ]
 for command in COMMANDS:
     app.command()(command)

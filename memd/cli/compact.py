@@ -1,12 +1,14 @@
-"""`memd compact`: the compaction that would be served now."""
+"""`memd compact`, `wrapup` and `replay`: the compaction that would be served, one by hand, and a dry run."""
 
 import sys
+import time
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memd.cli.options import AsJson, whole_id
+from memd.cli.options import AsJson, SessionId, whole_id
 from memd.cli.terminal import printable, progress, say, say_json
 from memd.core.errors import MemdError
 from memd.figures import thousands
@@ -14,6 +16,14 @@ from memd.places import Places
 from memd.wire import Wire, session_route
 
 _MODEL_SECONDS = 900
+if TYPE_CHECKING:
+    from memd.core.view.replay import Replay
+
+_POLICIES = {
+    "none": "no management",
+    "masking": "masking old output",
+    "threshold": "compacting at the threshold",
+}
 
 
 def compact(
@@ -25,7 +35,7 @@ def compact(
     as_json: AsJson = False,
 ) -> None:
     """Print the compaction that would be served, and change nothing."""
-    wishes = {
+    options = {
         "summary_tokens": summary_tokens,
         "tail_tokens": tail_tokens,
         "strategy": strategy,
@@ -34,11 +44,11 @@ def compact(
     path = Path(source)
     with progress(f"Compacting {source}"):
         if "/" in source or path.suffix in (".jsonl", ".json") or path.exists():
-            compaction = _of_file(path, wishes)
+            compaction = _of_file(path, options)
         else:
             wire = Wire(timeout=_MODEL_SECONDS)
             compaction = wire.post(
-                session_route(whole_id(source) or source, "compact"), preview=True, **wishes
+                session_route(whole_id(source) or source, "compact"), preview=True, **options
             )
     if as_json:
         say_json(compaction)
@@ -48,35 +58,29 @@ def compact(
 
 
 def _of_file(path: Path, given: dict[str, Any]) -> Any:
+    import anyio
     import msgspec
 
     from memd import config
     from memd.cli.transcripts import read_transcript
-    from memd.core.plan import plan
-    from memd.core.wishes import Wishes
+    from memd.core.compaction.options import CompactOptions
+    from memd.models.providers import Provider
+    from memd.models.strategies import compact_by_strategy
+    from memd.store.projects import repository_of
 
     try:
-        wishes = msgspec.convert(given, Wishes)
+        options = msgspec.convert(given, CompactOptions)
     except msgspec.ValidationError as error:
         problem, _, field = str(error).partition(" - at `$.")
         raise MemdError(f"--{field.strip('`').replace('_', '-')} is not valid: {problem}.") from None
     places = Places.find()
     settings = config.load(places.config)
-    material, thresholds = read_transcript(path)
-    wishes = settings.compact.fill(wishes, thresholds)
-    if wishes.strategy in ("collapse", "memory"):
-        return msgspec.to_builtins(plan(material, thresholds, wishes))
-
-    import anyio
-
-    from memd.models import strategies
-    from memd.models.providers import Provider
-    from memd.store.projects import repository_of
-
+    inputs, thresholds = read_transcript(path)
+    options = settings.compact.fill(options, thresholds)
     provider = Provider(settings.model, places.config.parent)
-    allowed = provider.serves(material.project, repository_of(material.project))
+    allowed = provider.serves(inputs.project, repository_of(inputs.project))
     ask = provider.complete if allowed and settings.model.daily_tokens else None
-    return msgspec.to_builtins(anyio.run(strategies.compact, material, thresholds, wishes, ask))
+    return msgspec.to_builtins(anyio.run(compact_by_strategy, inputs, thresholds, options, ask))
 
 
 def _footer(compaction: dict[str, Any]) -> str:
@@ -84,3 +88,92 @@ def _footer(compaction: dict[str, Any]) -> str:
     tail = f"kept from {compaction['keep_from']}" if compaction["keep_from"] else "no tail"
     spans = f"{len(compaction['spans'])} spans, by {compaction['strategy']}"
     return f"\n{before} to {after} tokens; {spans}; {tail}."
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(help="A transcript.")],
+    window: Annotated[
+        int | None, typer.Option(min=1_000, max=100_000_000, help="The context window.")
+    ] = None,
+    cache_minutes: Annotated[
+        int | None, typer.Option(min=1, max=10_080, help="The prompt cache's life.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show when memory, spans, drops and compactions would happen in a transcript, and what it would cost."""
+    import msgspec
+
+    from memd import config
+    from memd.cli.transcripts import read_transcript
+    from memd.core.compaction.options import CompactOptions
+    from memd.core.compaction.thresholds import thresholds_for
+    from memd.core.view.replay import replay as play
+
+    settings = config.load(Places.find().config)
+    policy = msgspec.structs.replace(
+        settings.prune, cache_minutes=cache_minutes or settings.prune.cache_minutes
+    )
+    with progress(f"Replaying {file}"):
+        inputs, thresholds = read_transcript(file)
+        thresholds = thresholds_for(window) if window else thresholds
+        played = play(
+            inputs, thresholds, policy, settings.compact.fill(CompactOptions(strategy="collapse"), thresholds)
+        )
+    if as_json:
+        say_json(msgspec.to_builtins(played))
+    elif played.calls:
+        say("\n".join([*_timeline(played), "", *_bills(played)]))
+    else:
+        say("This transcript has no model calls to replay.")
+
+
+def wrapup(
+    session: SessionId,
+    focus: Annotated[str | None, typer.Option(help="Give more room to what matches this.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fold a session's old rounds now. For pi, OpenCode and the client library, from their next request."""
+    from memd.hosts import HOSTS
+
+    if Wire().get(session_route(session))["host"] in (
+        host.name for host in HOSTS if not host.shapes_requests
+    ):
+        raise MemdError("memd does not shape this client's requests; use /compact in the client.")
+    answer = Wire().post(session_route(session, "view"), trigger="manual", focus=focus)
+    if as_json:
+        say_json(answer)
+    else:
+        say(answer["notice"])
+
+
+def _timeline(played: "Replay") -> list[str]:
+    lines = [f"{'call':>5}  {'time':11}  {'context':>7}  event"]
+    for event in played.events:
+        when = time.strftime("%m-%d %H:%M", time.localtime(event.time)) if event.time > 0 else ""
+        lines.append(
+            f"{event.call + 1:5}  {when:11}  {thousands(event.tokens):>7}  {event.kind} {event.detail}"
+        )
+    counts = Counter(event.kind for event in played.events)
+    return [
+        *lines,
+        f"\nModel calls: {played.calls}; memory updates: {counts['memory']}; spans: {counts['span']}; "
+        f"drops: {counts['drop']}; compactions: {counts['compaction']}.",
+    ]
+
+
+def _bills(played: "Replay") -> list[str]:
+    row = "{:28} {:>7} {:>8} {:>11} {:>12} {:>7} {:>11} {:>9}".format
+    usual = next(bill.cost for bill in played.bills if bill.policy == "threshold")
+    lines = [
+        row("policy", "cost", "change", "cache reads", "cache writes", "peak", "compactions", "overflows")
+    ]
+    for bill in played.bills:
+        name, change = _POLICIES.get(bill.policy, bill.policy), f"{bill.cost / max(usual, 1) - 1:+.1%}"
+        tokens = map(thousands, (bill.cache_reads, bill.cache_writes, bill.peak))
+        lines.append(row(name, thousands(bill.cost), change, *tokens, bill.compactions, bill.overflows))
+    return [
+        *lines,
+        f"\nCost is in input tokens, with cache reads at {played.read_price:g} and writes at "
+        f"{played.write_price:g}. Window {thousands(played.window)}; the cache lives "
+        f"{played.cache_minutes:g} minutes.",
+    ]

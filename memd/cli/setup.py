@@ -1,7 +1,8 @@
-"""Plugging memd into the clients on this machine, and taking it out again."""
+"""`memd setup`, `uninstall` and `doctor`: the questions and the printing around `memd.install`."""
 
 import shutil
 import sys
+from dataclasses import asdict
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,12 +10,12 @@ import typer
 
 from memd import __version__
 from memd.cli.options import AsJson
-from memd.cli.terminal import say, say_json
+from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
 
 if TYPE_CHECKING:
-    from memd.cli.installation import Part
     from memd.hosts.installer import Site
+    from memd.install.setup import Part
 
 
 class Provider(StrEnum):
@@ -55,8 +56,8 @@ def setup(
 ) -> None:
     """Plug memd into the agent clients and start its service. Run it again after an upgrade."""
     from memd import config
-    from memd.cli import installation
-    from memd.cli.service import supervisors
+    from memd.install import setup as installation
+    from memd.install.service import supervisors
 
     site = installation.find_site(gateway)
     config.load(site.places.config)  # A file that memd cannot use is not one to edit.
@@ -96,14 +97,14 @@ def uninstall(
     as_json: AsJson = False,
 ) -> None:
     """Take memd out of the clients and stop its service. Their sessions still resume."""
-    from memd.cli import installation
-    from memd.cli.service import GATEWAY
+    from memd.install import setup as installation
+    from memd.install.service import GATEWAY
 
     if purge and hosts:
         raise MemdError("--purge deletes every client's data, so name no client with it.")
     site = installation.find_site()
     installers = installation.named(hosts) if hosts else installation.INSTALLERS
-    parts = [installation.Part.of(installer.name, installer.undo, site) for installer in installers]
+    parts = [installation.Part.of(installer.name, installer.to_uninstall, site) for installer in installers]
     if not hosts:
         parts += installation.stopping_parts(site)
     elif any(installer.name == "codex" for installer in installers):
@@ -157,8 +158,8 @@ def _what_is_stored(site: "Site") -> str:
 
 def _advice(site: "Site", supervised: bool, reconfigured: bool) -> list[str]:
     from memd import config
-    from memd.cli.installation import running_version
-    from memd.models.key import key_file
+    from memd.install.setup import running_version
+    from memd.models.providers import key_file
 
     model = config.load(site.places.config).model
     advice = [f"Background summaries use {_WHO_PAYS[Provider(model.provider)]}."]
@@ -213,4 +214,26 @@ def _report(
         for line in *lines, *problems:
             say(line)
     if failed:
+        raise typer.Exit(1)
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check the daemon, database, model and each client, and give a fix for each problem."""
+    from memd.install.doctor import Doctor
+    from memd.install.setup import find_site
+
+    with progress("Checking"):
+        doctor = Doctor(find_site())
+        doctor.run()
+    if as_json:
+        problems = [asdict(problem) for problem in doctor.problems]
+        say_json({"ok": not problems, "checks": doctor.checks, "hosts": doctor.hosts, "problems": problems})
+    else:
+        for name, result in doctor.checks.items():
+            say(f"{name:<14}{result}")
+        for host in doctor.hosts:
+            say(f"{host['host']:<14}Compaction is {host['compaction']}. {host['why']}")
+        for problem in doctor.problems:
+            say(f"\nProblem: {problem.problem}\nFix: {problem.fix}")
+    if doctor.problems:
         raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""`memd status`: the daemon and its sessions at a glance."""
+"""`memd status`, `pause` and `resume`: the daemon and its sessions at a glance, and what it leaves alone."""
 
 import time
 from collections.abc import Iterator
@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memd.cli.control import describe_pauses
-from memd.cli.options import AsJson, MaybeSession
-from memd.cli.terminal import console, printable, say_json
+from memd.cli.options import AsJson, MaybeSession, ProjectOption, scope
+from memd.cli.terminal import console, printable, say, say_json
 from memd.core.errors import MemdError
 from memd.figures import ago, thousands
 from memd.wire import Wire, session_route
@@ -159,3 +158,25 @@ def _short_ids(ids: list[str]) -> dict[str, str]:
     while len({id[:length] for id in ids}) < len(ids):
         length += 1
     return {id: id if len(id) <= 2 * _ID_CHARS else id[:length] for id in ids}
+
+
+def pause(session: MaybeSession = None, project: ProjectOption = None, as_json: AsJson = False) -> None:
+    """Stop reading and serving a session, a project or everything. Agents compact by themselves."""
+    _report_pauses(Wire().post("/v1/pause", **scope(session, project)), as_json)
+
+
+def resume(session: MaybeSession = None, project: ProjectOption = None, as_json: AsJson = False) -> None:
+    """Lift the pause on a session or a project, or every pause."""
+    _report_pauses(Wire().post("/v1/resume", **scope(session, project)), as_json)
+
+
+def describe_pauses(scopes: list[dict[str, str]]) -> str:
+    names = [paused.get("session") or paused.get("project") or "everything" for paused in scopes]
+    return f"Paused: {', '.join(names)}." if names else "Nothing is paused."
+
+
+def _report_pauses(answer: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        say_json(answer)
+    else:
+        say(describe_pauses(answer["paused"]))

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from memd.core.conversation import Conversation
-from memd.core.entries import Record
-from memd.core.material import Material
-from memd.core.thresholds import Thresholds, thresholds_for
+from memd.core.compaction.thresholds import Thresholds, thresholds_for
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Record
+from memd.core.summary.inputs import SummaryInput
 from memd.hosts import open_source
 from memd.hosts.source import Source
 from memd.places import Places
@@ -26,8 +26,8 @@ def records_of(source: Source) -> Iterator[Record]:
         )
 
 
-def read_transcript(path: Path) -> tuple[Material, Thresholds]:
+def read_transcript(path: Path) -> tuple[SummaryInput, Thresholds]:
     source = open_source(path)
     conversation = Conversation(records_of(source), load_counter(Places.find().cache))
     thresholds = thresholds_for(source.header.window, peak=conversation.meter.peak)
-    return Material(conversation, source.header.project), thresholds
+    return SummaryInput(conversation, source.header.project), thresholds

@@ -1,4 +1,4 @@
-"""memd for a program's own agent loop. `docs/client.md` describes it.
+"""memd for a program's own agent loop. `docs/library.md` describes it.
 
 session = Client().session("ticket-42", window=200_000, max_output=32_000)
 reply = anthropic.messages.create(model=..., max_tokens=..., messages=session.view(history))

@@ -97,6 +97,8 @@ class AsyncSession:
 
 
 class AsyncClient:
+    """`Client`, for asyncio."""
+
     def __init__(self, home: str | Path | None = None, **options: Any) -> None:
         """Takes what `Client` takes."""
         self._client = client = Client(home, **options)

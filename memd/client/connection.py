@@ -28,6 +28,8 @@ class _Socket:
 
 
 class Client:
+    """A program's connection to memd."""
+
     def __init__(
         self, home: str | Path | None = None, *, in_process: bool = False, timeout: float = _VIEW_SECONDS
     ) -> None:
@@ -36,7 +38,7 @@ class Client:
         self._resources = ExitStack()
         self._transport: Transport
         if in_process:
-            from memd.daemon.embedded import Embedded
+            from memd.daemon.server.embedded import Embedded
 
             self._transport = self._resources.enter_context(closing(Embedded(folder)))
         else:

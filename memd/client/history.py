@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from memd.core.tokens import estimate
+from memd.core.text.tokens import estimate
 
 Json = dict[str, Any]
 
@@ -25,6 +25,8 @@ def injected(message: str | Mapping[str, Any]) -> Json:
 
 
 class History:
+    """The caller's messages, with memd's copy of each."""
+
     def __init__(self) -> None:
         self.given: list[Any] = []
         self.copies: list[Json] = []

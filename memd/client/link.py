@@ -12,10 +12,14 @@ _REST_SECONDS = 30.0
 
 
 class Transport(Protocol):
+    """A way to send requests to memd."""
+
     def request(self, method: str, route: str, body: object = None) -> Any: ...
 
 
 class Link:
+    """Sends a session's requests, after pushing what the daemon lacks of its history."""
+
     def __init__(self, transport: Transport, opening: Json, history: History) -> None:
         self.opening = opening
         self.usage: tuple[int, Json] | None = None  # For the daemon, with where its response begins.

@@ -5,17 +5,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from memd.client import replies
-from memd.client.edits import apply
 from memd.client.history import History, Json, plain
 from memd.client.link import Link, Transport
-from memd.client.provider import ProviderStrategy, server_clearing
+from memd.client.provider import (
+    ProviderStrategy,
+    counts_the_input,
+    is_too_long,
+    server_clearing,
+    usage_in,
+    window_in,
+)
+from memd.client.request_edits import apply
+from memd.core.compaction.thresholds import Thresholds, thresholds_for
 from memd.core.errors import Declined, MemdError, TooLarge, Unavailable
-from memd.core.thresholds import Thresholds, thresholds_for
 from memd.tools import REDUCE, TOOLS
 
 if TYPE_CHECKING:
-    from memd.client.standby import Standby
+    from memd.client.fallback import Fallback
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,7 +35,7 @@ _AWAY = (Unavailable, Declined, TooLarge)
 
 
 class Session:
-    """Made by `Client.session`. Use one from one thread or task at a time."""
+    """One conversation, made by `Client.session`. Use it from one thread or task at a time."""
 
     def __init__(
         self,
@@ -60,8 +66,8 @@ class Session:
         opening = {"id": id, "window": window, "max_output": max_output, "project": project and str(project)}
         self._link = Link(transport, opening, self._history)
         self._edits: list[Json] = []  # The daemon's last list.
-        self._standby: Standby | None = None
-        self._standing_in = False  # The last view was the standby's.
+        self._fallback: Fallback | None = None
+        self._standing_in = False  # The last view was the fallback's.
         self._unsigned = -1  # Thinking up to this message was signed against a request that is gone.
         self._usages: dict[int, Json] = {}  # By the last message that each covers.
         self._counted: dict[int, Json] = {}  # The same, for the daemon's count of its last view.
@@ -79,10 +85,10 @@ class Session:
 
     def record(self, usage: Any) -> None:
         """Report a response's usage. A whole response will do, and so will every event of a stream."""
-        if not (counts := replies.usage_in(usage)):
+        if not (counts := usage_in(usage)):
             return
         self._usage, self._refusals = self._usage | counts, 0
-        if replies.counts_the_input(self._usage):
+        if counts_the_input(self._usage):
             self._usages[len(self._history.given)] = self._usage
             if not self._standing_in:  # The daemon would take it for the size of its own view.
                 with suppress(*_AWAY):
@@ -90,11 +96,11 @@ class Session:
 
     def recover(self, error: BaseException) -> bool:
         """Whether to try again. If `error` says that the prompt was too long, the next view is smaller."""
-        if not replies.is_too_long(error) or self._refusals >= RETRIES:
+        if not is_too_long(error) or self._refusals >= RETRIES:
             return False
         self._refused, self._refusals = True, self._refusals + 1
-        if (window := replies.window_in(error)) and window < self._thresholds.window:
-            self._link.opening["window"], self._standby = window, None
+        if (window := window_in(error)) and window < self._thresholds.window:
+            self._link.opening["window"], self._fallback = window, None
         return True
 
     def call(self, send: Callable[[list[Any]], T], history: Sequence[Any]) -> T:
@@ -139,9 +145,9 @@ class Session:
     def status(self) -> Json:
         return dict(self._link.request("GET"))
 
-    def compact(self, **wishes: Any) -> Json:
+    def compact(self, **options: Any) -> Json:
         """A compaction, for the caller to apply or look at. Views are not changed by it."""
-        return dict(self._link.request("POST", "compact", wishes))
+        return dict(self._link.request("POST", "compact", options))
 
     def memory(self) -> str:
         return str(self._link.request("GET", "memory")["text"])
@@ -171,9 +177,9 @@ class Session:
         except _AWAY as error:
             if trigger == "manual":
                 raise
-            if not self._standby:
+            if not self._fallback:
                 log.warning("Session %s goes on without the daemon: %s", self.id, error)
-            edits = self._from_standby(trigger)
+            edits = self._from_fallback(trigger)
         thinking = {"op": "remove", "part": "thinking", "message": self._unsigned}
         messages = self._history.show(apply(self._history, [*edits, thinking]))
         if self._provider and self.state:
@@ -188,7 +194,7 @@ class Session:
         if standing == length:
             return
         self._link.rewind(standing)
-        self._edits, self._standby, self._unsigned = [], None, min(self._unsigned, standing - 1)
+        self._edits, self._fallback, self._unsigned = [], None, min(self._unsigned, standing - 1)
         self._usages, self._counted = {}, {}
         if self._provider:
             self._provider.rewind(standing)
@@ -213,7 +219,7 @@ class Session:
         last = len(self._history.given) - 1
         if self._standing_in or answer["action"] == "fold":
             self._unsigned = last
-        self._standby, self._standing_in = None, False
+        self._fallback, self._standing_in = None, False
         self._counted = {last: {"input_tokens": answer["used"]}}
         if self._provider and answer["action"] == "fold":
             self._provider.fold(self._history, self._thresholds)
@@ -221,11 +227,11 @@ class Session:
             self._edits.append(self._provider.prefix)
         return self._edits
 
-    def _from_standby(self, trigger: Trigger) -> list[Json]:
-        from memd.client.standby import Standby
+    def _from_fallback(self, trigger: Trigger) -> list[Json]:
+        from memd.client.fallback import Fallback
 
         overhead = self._overhead + self._history.preamble_tokens
-        self._standby = self._standby or Standby(self._thresholds, overhead)
-        edits = self._standby.edits(self._history, self._counted | self._usages, trigger)
+        self._fallback = self._fallback or Fallback(self._thresholds, overhead)
+        edits = self._fallback.edits(self._history, self._counted | self._usages, trigger)
         self._standing_in = edits is not None
         return self._edits if edits is None else edits

@@ -1,102 +1,140 @@
-"""The daemon's parts, joined. Routes and scheduled jobs reach everything through this."""
+"""The daemon's wiring: the one place where its parts are made and each is given what it needs."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from os.path import expanduser, realpath
-from pathlib import Path
 
 import anyio
 
 from memd.config import Config
-from memd.daemon.faults import survive
-from memd.daemon.model.caller import Caller
-from memd.daemon.model.jobs import Jobs
-from memd.daemon.model.lending import Lending
-from memd.daemon.model.queue import Queue
-from memd.daemon.recall.dreamer import Dreamer
-from memd.daemon.recall.forgetting import Forgetting
-from memd.daemon.recall.indexer import Indexer
-from memd.daemon.recall.offers import Offers
-from memd.daemon.recall.search import Search
-from memd.daemon.recall.vectors import Vectors
-from memd.daemon.sessions import Sessions
-from memd.daemon.watcher import Watcher
-from memd.daemon.work import Work
+from memd.daemon.background import Backlog, run_chores, survive
+from memd.daemon.compaction import Compactor
+from memd.daemon.hooks import Hooks
+from memd.daemon.inspection import Inspector
+from memd.daemon.projects.briefing import Briefings
+from memd.daemon.projects.memory import ProjectMemory
+from memd.daemon.projects.tidying import Tidier
+from memd.daemon.search.expand import Expander
+from memd.daemon.search.hints import Hints
+from memd.daemon.search.indexer import Indexer
+from memd.daemon.search.search import Search
+from memd.daemon.search.vectors import Vectors
+from memd.daemon.server.http import application
+from memd.daemon.server.routes.compaction import CompactionRoutes
+from memd.daemon.server.routes.control import ControlRoutes, ModelRoutes
+from memd.daemon.server.routes.projects import ProjectRoutes
+from memd.daemon.server.routes.search import SearchRoutes
+from memd.daemon.server.routes.sessions import InspectionRoutes, SessionRoutes
+from memd.daemon.sessions.access import Access
+from memd.daemon.sessions.refresh import Refresher
+from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.retention import Retention
+from memd.daemon.sessions.watcher import Watcher
+from memd.daemon.status import Status
+from memd.daemon.summariser.jobs import Jobs, Queue
+from memd.daemon.summariser.logins import HostLogins
+from memd.daemon.summariser.spend import MeteredModel
+from memd.daemon.view import Views
 from memd.hosts import default_roots
 from memd.models.providers import Provider
 from memd.places import Places
 from memd.store.database import Database
 from memd.store.index import Index
-from memd.store.insights import Insights
 from memd.store.projects import Projects
-from memd.store.spend import Spend
+from memd.store.sessions import Forgotten
+from memd.store.tables import Pauses, Spend, Tables
 from memd.store.vocabulary import load_counter
 
 
 class Engine:
+    """A whole daemon but for its socket: `app` answers requests while `run` does the background work."""
+
     def __init__(self, places: Places, config: Config, db: Database) -> None:
-        self.places = places
-        self.config = config
-        self.db = db
-        self.count = load_counter(places.cache)
-        self.sessions = Sessions(db, places.sessions, config, self.count)
-        self.work = Work(self.sessions, config)
+        count, backlog = load_counter(places.cache), Backlog()
+        tables, index, pauses = Tables(db), Index(db), Pauses(db)
+        forgotten, commits = Forgotten(places.data / "forgotten"), tables.commits
+
+        access = Access(config, pauses)
+        self.sessions = sessions = Sessions(tables, access, forgotten, places.sessions, count)
+        self.refresher = refresher = Refresher(config, sessions, access, backlog)
         roots = default_roots() if config.watch.roots is None else config.watch.roots
-        self.watcher = Watcher(map(canonical, roots), self.sessions, self.work)
-        self._faults_in, self._faults = anyio.create_memory_object_stream[tuple[Exception, str]](math.inf)
-        self._join_model()
-        self._join_recall()
+        self.watcher = watcher = Watcher(roots, sessions, backlog.to_refresh)
+        states = sessions.all()
+        backlog.to_index.add(*(s.id for s in states if s.indexed != s.last_used or not index.keys(s.id)))
+        backlog.to_summarise.add(*(state.id for state in states if state.spans_waiting))
 
-    def _join_model(self) -> None:
-        settings = self.config.model
-        self.caller = Caller(
-            Provider(settings, self.places.config.parent), Spend(self.db), settings.daily_tokens
+        provider = Provider(config.model, places.config.parent)
+        self.model = model = MeteredModel(provider, Spend(db), config.model.daily_tokens)
+        jobs = Jobs(refresher, access, model)
+        self.queue = queue = Queue(sessions, jobs, model, backlog.to_summarise)
+        logins = HostLogins(config.model.provider == "host", jobs, model)
+
+        projects = ProjectMemory(Projects(places.data / "projects"), access)
+        briefings = Briefings(access, sessions, projects)
+        self.tidier = Tidier(sessions, access, projects.store, model)
+
+        self.vectors = vectors = Vectors(config.recall.vectors, index, places.cache)
+        self.indexer = indexer = Indexer(sessions, index, vectors, backlog.to_index)
+        search = Search(sessions, refresher, projects, index, indexer, vectors)
+        hints = Hints(config.recall, access, refresher, projects.store, search)
+        expander = Expander(sessions, refresher, projects.store)
+        self.retention = Retention(
+            config.retention, places, db, sessions, indexer, pauses, forgotten, backlog
         )
-        jobs = Jobs(self.sessions, Insights(self.db), self.caller, settings)
-        self.queue = Queue(self.sessions, jobs, self.caller)
-        self.lending = Lending(settings.provider == "host", jobs, self.caller)
 
-    def _join_recall(self) -> None:
-        index = Index(self.db)
-        self.projects = Projects(self.places.data / "projects")
-        self.vectors = Vectors(self.config.recall.vectors, index, self.places.cache)
-        self.indexer = Indexer(self.sessions, index, self.vectors)
-        self.search = Search(index, self.indexer, self.vectors)
-        self.offers = Offers(self.sessions, self.search)
-        self.dreamer = Dreamer(self.sessions, self.projects, self.caller)
-        self.forgetting = Forgetting(self.sessions, self.indexer, self.db, self.places, self.config.retention)
+        compactor = Compactor(config, access, sessions, refresher, commits, model)
+        views = Views(config, access, sessions, refresher, compactor, commits)
+        hooks = Hooks(access, watcher, compactor, commits, briefings, hints)
+        status = Status(
+            config,
+            places,
+            count,
+            access,
+            pauses,
+            commits,
+            sessions,
+            refresher,
+            watcher,
+            model,
+            queue,
+            vectors,
+        )
+
+        routes = [
+            CompactionRoutes(access, sessions, watcher, compactor, views, hooks, commits),
+            ControlRoutes(
+                status, sessions, projects.store, pauses, forgotten, self.retention, backlog.to_refresh
+            ),
+            SessionRoutes(access, sessions, refresher, watcher, status),
+            SearchRoutes(config, sessions, projects, search, expander, hints, views),
+            ModelRoutes(config, sessions, refresher, model, logins),
+            ProjectRoutes(projects, briefings, self.tidier),
+            InspectionRoutes(refresher, Inspector(config.compact, commits, status)),
+        ]
+        self._faults_in, self._faults = anyio.create_memory_object_stream[tuple[Exception, str]](math.inf)
+        self.app = application(routes, self._report)
 
     async def run(self) -> None:
+        chores: list[tuple[float, Callable[[], object]]] = [  # Each is done every so many seconds.
+            (2, self.watcher.check_folders),
+            (2, self.refresher.look_for_edits),
+            (5, self.refresher.retry_failed),
+            (5, self.indexer.update),
+            (30, self.queue.retry_stalled),
+            (30, self.sessions.release_idle),
+            (60, self.watcher.sweep),
+            (600, self.retention.expire),
+            (900, self.tidier.tidy_where_quiet),
+        ]
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self.work.run)
-            tasks.start_soon(self.watcher.run)
-            tasks.start_soon(self.queue.run)
-            tasks.start_soon(self.vectors.load)
+            for task in self.refresher.run, self.watcher.run, self.queue.run, self.vectors.load:
+                tasks.start_soon(task)
+            tasks.start_soon(run_chores, chores)
             with self._faults_in, self._faults:
                 async for error, what in self._faults:
                     survive(error, what)
 
-    def report(self, error: Exception, what: str) -> None:
-        """Hand in a failure from a task that is not the engine's own."""
+    def _report(self, error: Exception, what: str) -> None:
+        """Bring a route's failure into `run`, where a damaged database can stop the engine."""
         with suppress(anyio.ClosedResourceError):
             self._faults_in.send_nowait((error, what))
-
-    def chores(self) -> list[tuple[float, Callable[[], object]]]:
-        """What is done every so many seconds. A chore may be a coroutine function."""
-        return [
-            (2, self.watcher.check_folders),
-            (2, self.work.look_for_edits),
-            (5, self.work.retry_failed),
-            (5, self.indexer.catch_up),
-            (30, self.queue.retry_stalled),
-            (30, self.sessions.release_idle),
-            (60, self.watcher.sweep),
-            (600, self.forgetting.expire),
-            (900, self.dreamer.dream_where_quiet),
-        ]
-
-
-def canonical(path: str | Path) -> Path:
-    """One spelling for each file, so that a transcript named two ways is one session."""
-    return Path(realpath(expanduser(path)))  # noqa: PTH111 (never raises)

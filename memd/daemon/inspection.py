@@ -1,123 +1,138 @@
 """What memd has done with a session, and would do next, as `memd show` and the page present it."""
 
 from collections import Counter
-from typing import Any
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from memd.core.entries import Entry, Kind, Origin
+from memd.config import Compact
+from memd.core.compaction.compact import Compaction, compact
+from memd.core.compaction.options import CompactOptions, Strategy
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Entry, Kind, Origin
+from memd.core.conversation.spans import Span
 from memd.core.errors import Declined, NotFound
-from memd.core.marker import plan_in
-from memd.core.plan import Compaction, plan
-from memd.core.pruning.shape import Shape
-from memd.core.spans import Span
-from memd.core.summary import span_author, span_summary
-from memd.core.timeline import timeline
-from memd.core.tokens import estimate
-from memd.core.wishes import Strategy, Wishes
-from memd.daemon.engine import Engine
-from memd.daemon.pacing import Pace
-from memd.daemon.reports import session_report
-from memd.daemon.session import Session
-from memd.daemon.viewing import shape_of
-from memd.store.commits import Logged
+from memd.core.summary.layout import span_author, span_summary
+from memd.core.text.marker import compaction_id_in
+from memd.core.text.tokens import estimate
+from memd.core.view.shape import Shape
+from memd.daemon.background import Pace
+from memd.daemon.sessions.session import Session
+from memd.daemon.status import Status
+from memd.store.commits import CommitLog, Logged, Outcome
 
 Report = dict[str, Any]
 
 KINDS = ("system", "summary", "person", "assistant", "tool calls", "tool output")
 _LENGTHS = {1: "long", 2: "medium", 3: "short", 4: "one line", 5: "left out"}
 _TITLE_CHARS = 160
+MOST_POINTS = 300
 
 
-async def inspect(engine: Engine, session: Session) -> Report:
-    conversation, thresholds, shape = session.conversation, session.thresholds, shape_of(engine, session)
-    first_in_view, upcoming = _first_in_view(engine, session), _next_compaction(engine, session)
-    spans, pace = [], Pace()
-    for span in conversation.spans():
-        spans.append(_span_row(session, span, first_in_view, upcoming))
-        await pace.rest()
-    logged = engine.sessions.commits.history(session.id)
+@dataclass(frozen=True)
+class Inspector:
+    """Reports on a held session."""
+
+    settings: Compact
+    commits: CommitLog
+    status: Status
+
+    async def overview(self, session: Session) -> Report:
+        conversation, thresholds, shape = session.conversation, session.thresholds, session.shape()
+        first_in_view, upcoming = self._first_in_view(session), self._next_compaction(session)
+        spans, pace = [], Pace()
+        for span in conversation.spans():
+            spans.append(_span_row(session, span, first_in_view, upcoming))
+            await pace.rest()
+        logged = self.commits.history(session.id)
+        return {
+            "session": self.status.of_session(session.state),
+            "context": _by_kind(shape, first_in_view, session.state.context_tokens),
+            "thresholds": {"warning": thresholds.warning, "compact": thresholds.threshold},
+            "spans": spans,
+            "compactions": [_compaction_row(number, one) for number, one in enumerate(logged, 1)],
+            "strategy": self._strategy,
+            "next": upcoming and _upcoming_row(session, upcoming),
+            "timeline": {
+                "points": timeline(conversation),
+                "memory": [count for count in session.state.memory_history if count <= shape.end],
+                "spans": [span.stop for span in conversation.sealed],
+                "compactions": sorted(
+                    {*conversation.rounds.summaries, *(d.at for d in shape.decisions if d.fold)}
+                ),
+            },
+        }
+
+    def span(self, session: Session, span: Span) -> Report:
+        row = _span_row(session, span, self._first_in_view(session), self._next_compaction(session))
+        correction = session.inputs.overlay.corrected.get(span.range, "")
+        last = len(session.conversation.spans())
+        return row | {"summary": span_summary(session.inputs, span), "correction": correction, "of": last}
+
+    def compaction(self, session: Session, number: int) -> Report:
+        """One logged compaction, with what the host wrote in its place if memd only observed."""
+        logged = self.commits.history(session.id)
+        if not 1 <= number <= len(logged):
+            raise NotFound(f"This session has no compaction {number}; it has had {len(logged)}.")
+        one, conversation, native = logged[number - 1], session.conversation, None
+        if one.compaction and one.outcome is Outcome.OBSERVED:
+            later = (
+                conversation.entries[at]
+                for at in conversation.rounds.summaries
+                if at >= one.compaction.covered
+            )
+            native = next((entry.text for entry in later if not compaction_id_in(entry.text)), None)
+        summary = one.compaction and one.compaction.summary
+        return _compaction_row(number, one) | {"summary": summary, "native": native}
+
+    def _first_in_view(self, session: Session) -> int:
+        """A host writes a summary after the tail that it keeps. For memd's own, the log has that cut."""
+        shape = session.shape()
+        id = (
+            compaction_id_in(shape.conversation.entries[shape.start].text)
+            if shape.start < shape.end
+            else None
+        )
+        logged = self.commits.history(session.id) if id and not shape.fold else []
+        cuts = [one.compaction.covered for one in logged if one.compaction and one.compaction.id == id]
+        return min([shape.start, *cuts])
+
+    @property
+    def _strategy(self) -> Strategy:
+        """Looking costs nothing, so a strategy that would call a model is shown by what it falls back on."""
+        return "memory" if self.settings.strategy in ("memory", "auto") else "collapse"
+
+    def _next_compaction(self, session: Session) -> Compaction | None:
+        options = self.settings.fill(CompactOptions(strategy=self._strategy), session.thresholds)
+        try:
+            return compact(session.inputs, session.thresholds, options)
+        except Declined:
+            return None
+
+
+def _upcoming_row(session: Session, upcoming: Compaction) -> Report:
     return {
-        "session": session_report(engine, session.state),
-        "context": _by_kind(shape, first_in_view, session.state.context_tokens),
-        "thresholds": {"warning": thresholds.warning, "compact": thresholds.threshold},
-        "spans": spans,
-        "compactions": [_compaction_row(number, one) for number, one in enumerate(logged, 1)],
-        "strategy": _strategy(engine),
-        "next": upcoming
-        and {
-            "tokens_after": upcoming.tokens_after,
-            "summary_tokens": conversation.count(upcoming.summary),
-            "kept_entries": len(conversation.entries) - upcoming.covered,
-            "lengths": Counter(_LENGTHS[span.tier] for span in sorted(upcoming.spans, key=lambda s: s.tier)),
-        },
-        "timeline": {
-            "points": timeline(conversation),
-            "memory": [count for count in session.state.memory_history if count <= len(conversation.entries)],
-            "spans": [span.stop for span in conversation.sealed],
-            "compactions": sorted(
-                {*conversation.rounds.summaries, *(d.at for d in shape.decisions if d.fold)}
-            ),
-        },
+        "tokens_after": upcoming.tokens_after,
+        "summary_tokens": session.conversation.count(upcoming.summary),
+        "kept_entries": len(session.conversation.entries) - upcoming.covered,
+        "lengths": Counter(_LENGTHS[tier] for tier in sorted(span.tier for span in upcoming.spans)),
     }
-
-
-def span_report(engine: Engine, session: Session, span: Span) -> Report:
-    row = _span_row(session, span, _first_in_view(engine, session), _next_compaction(engine, session))
-    correction = session.material.overlay.corrected.get(span.range, "")
-    last = len(session.conversation.spans())
-    return row | {"summary": span_summary(session.material, span), "correction": correction, "of": last}
-
-
-def compaction_report(engine: Engine, session: Session, number: int) -> Report:
-    """With what the client wrote in its place, if memd only observed."""
-    logged = engine.sessions.commits.history(session.id)
-    if not 1 <= number <= len(logged):
-        raise NotFound(f"This session has no compaction {number}; it has had {len(logged)}.")
-    one, entries, native = logged[number - 1], session.conversation.entries, None
-    if one.compaction and one.outcome == "observed":
-        later = (entries[at] for at in session.conversation.rounds.summaries if at >= one.compaction.covered)
-        native = next((entry.text for entry in later if not plan_in(entry.text)), None)
-    return _compaction_row(number, one) | {
-        "summary": one.compaction and one.compaction.summary,
-        "native": native,
-    }
-
-
-def _first_in_view(engine: Engine, session: Session) -> int:
-    """A host writes a summary after the tail that it keeps. For memd's own, the log says where that began."""
-    shape = shape_of(engine, session)
-    plan_id = plan_in(shape.conversation.entries[shape.start].text) if shape.start < shape.end else None
-    logged = engine.sessions.commits.history(session.id) if plan_id and not shape.fold else []
-    cuts = [one.compaction.covered for one in logged if one.compaction and one.compaction.id == plan_id]
-    return min([shape.start, *cuts])
-
-
-def _strategy(engine: Engine) -> Strategy:
-    """Looking costs nothing, so a strategy that would call a model is shown by what it falls back on."""
-    return "memory" if engine.config.compact.strategy in ("memory", "auto") else "collapse"
-
-
-def _next_compaction(engine: Engine, session: Session) -> Compaction | None:
-    wishes = engine.config.compact.fill(Wishes(strategy=_strategy(engine)), session.thresholds)
-    try:
-        return plan(session.material, session.thresholds, wishes)
-    except Declined:
-        return None
 
 
 def _span_row(session: Session, span: Span, first_in_view: int, upcoming: Compaction | None) -> Report:
-    material = session.material
+    inputs = session.inputs
     is_sealed = span.number <= len(session.conversation.sealed)
     collapsed = upcoming.spans[span.number - 1 : span.number] if upcoming else []
     return {
         "ref": span.ref,
         "state": "collapsed" if span.stop <= first_in_view else "staged" if is_sealed else "open",
-        "risk": material.risk(span),
+        "risk": inputs.risk(span),
         "tokens": sum(estimate(entry.text) for entry in span.entries),
         "entries": len(span.entries),
-        "author": span_author(material, span),
-        "pinned": span.range in material.overlay.pinned,
+        "author": span_author(inputs, span),
+        "pinned": span.range in inputs.overlay.pinned,
         "next": _LENGTHS[collapsed[0].tier] if collapsed else "kept",
-        "title": " ".join(span_summary(material, span, 4).split())[:_TITLE_CHARS],
+        "title": " ".join(span_summary(inputs, span, 4).split())[:_TITLE_CHARS],
     }
 
 
@@ -126,7 +141,7 @@ def _compaction_row(number: int, logged: Logged) -> Report:
     return {
         "number": number,
         "time": logged.time,
-        "outcome": logged.outcome,
+        "outcome": logged.outcome.reported,
         "reason": logged.reason,
         "milliseconds": round(logged.milliseconds, 1),
         "tokens_before": made and made.tokens_before,
@@ -147,3 +162,31 @@ def _by_kind(shape: Shape, first: int, used: int) -> dict[str, int]:
 def _kind(entry: Entry) -> str:
     by_kind = {Kind.SUMMARY: "summary", Kind.CALL: "tool calls", Kind.RESULT: "tool output"}
     return by_kind.get(entry.kind) or ("system" if entry.origin is Origin.INJECTED else entry.origin.value)
+
+
+class Point(NamedTuple):
+    """The size of the context at one moment."""
+
+    entries: int  # How many there were by then.
+    time: float
+    tokens: int
+
+
+def timeline(conversation: Conversation) -> list[Point]:
+    entries = conversation.entries
+    reports = [report for report in conversation.meter.reports if report[0]] or _estimated(conversation)
+    step = -(-2 * len(reports) // MOST_POINTS)
+    # The least and the most of each stretch, so that no peak and no compaction is smoothed away.
+    stretches = (reports[at : at + step] for at in range(0, len(reports), step or 1))
+    kept = {pick(stretch, key=lambda report: report[1]) for stretch in stretches for pick in (min, max)}
+    return [Point(count, entries[count - 1].time, tokens) for count, tokens in sorted({*kept, *reports[-1:]})]
+
+
+def _estimated(conversation: Conversation) -> list[tuple[int, int]]:
+    """For a source that reports no usage."""
+
+    def grown(tokens: int, index: int) -> int:
+        restarts = conversation.entries[index].kind is Kind.SUMMARY
+        return conversation.meter.tokens(index, index + 1) + (0 if restarts else tokens)
+
+    return list(enumerate(accumulate(range(len(conversation.entries)), grown, initial=0)))[1:]

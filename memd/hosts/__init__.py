@@ -1,11 +1,11 @@
-"""One folder per agent client: its reader, its installer and its shim. This is their registry."""
+"""One folder per agent client: its reader, installer, shim and adapter. This is their registry."""
 
 from pathlib import Path
 
 from memd.core.errors import MemdError
 from memd.hosts import claude_code, codex, opencode, pi
 from memd.hosts.files import opened
-from memd.hosts.lines import Lines
+from memd.hosts.json_lines import JsonLines
 from memd.hosts.source import Json, Reader, Source
 
 HOSTS = [
@@ -31,7 +31,7 @@ def open_source(path: Path, cursor: bytes = b"", session: str = "") -> Source:
     for signatures, cause in _UNREADABLE.items():
         if start.startswith(signatures):
             raise MemdError(f"{path} is {cause}.")
-    return Lines(path, cursor, _recognise)
+    return JsonLines(path, cursor, _recognise)
 
 
 def active_sessions(path: Path, since: float) -> list[str]:

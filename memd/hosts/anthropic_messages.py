@@ -4,13 +4,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from memd.core.entries import Kind
+from memd.core.conversation.entries import Kind
 from memd.hosts.decoding import Tokens, mapping, string
 from memd.hosts.draft import Draft, text_of
 from memd.hosts.source import Json
 
 
 class Usage(Struct):
+    """The token counts of one response."""
+
     input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
     cache_read_input_tokens: Tokens | None = None

@@ -1,29 +1,42 @@
 """The command hooks of Claude Code and Codex, which take the same events and give the same answers."""
 
 import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 from msgspec import Struct
 
 from memd.hosts.installer import Site
-from memd.hosts.source import Json
 
 EVENTS = ("SessionStart", "UserPromptSubmit")
 
 
 class Event(Struct, frozen=True):
+    """What a hook is given."""
+
     hook_event_name: str
     session_id: str = ""
     transcript_path: str | None = None
-    agent_id: str = ""  # In a subagent, where Claude Code still gives the parent's transcript.
+    agent_id: str = ""  # In a subagent.
     cwd: str = ""
     source: str = ""  # Why the session starts: "startup", "resume", "clear", "fork" or "compact".
     prompt: str = ""
 
-    def answer(self, context: str = "", notice: str = "") -> Json:
+    def answer(self, context: str = "", notice: str = "") -> dict[str, Any]:
         """What a hook prints to have `context` shown to the model, and `notice` to the person."""
         output = {"hookEventName": self.hook_event_name, "additionalContext": context}
         parts = {"hookSpecificOutput": context and output, "systemMessage": notice}
         return {name: part for name, part in parts.items() if part}
+
+
+@dataclass(frozen=True)
+class HookStyle:
+    """How one host's command hooks differ from another's."""
+
+    transcript_of: Callable[[Event], str | None] = lambda event: event.transcript_path
+    most_characters: int | None = None  # Of the context that a hook may add.
+    shows_notices: bool = False  # Whether the hook is the only way to tell the person about a compaction.
 
 
 def hook_command(site: Site, host: str, tell: bool) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from memd.core.entries import Entry, Kind, Origin, Record, Todo, Tool
-from memd.core.marker import CONTEXT_TAG, plan_in
-from memd.core.secrets import mask
-from memd.core.tokens import estimate
+from memd.core.conversation.entries import Entry, Kind, Origin, Record, Todo, Tool
+from memd.core.text.marker import CONTEXT_TAG, compaction_id_in
+from memd.core.text.secrets import mask
+from memd.core.text.tokens import estimate
 from memd.hosts.decoding import string
 from memd.hosts.source import Json
 from memd.hosts.tools import Action, describe
@@ -37,6 +37,8 @@ class Call(msgspec.Struct, array_like=True):
 
 
 class Draft:
+    """The entries of one record, as a reader adds them."""
+
     def __init__(self, id: str, time: float = 0.0, folder: str = "", calls: list[Call] | None = None) -> None:
         """`calls` is the reader's list of calls that await a result; the draft keeps it up to date."""
         self.id = id
@@ -58,7 +60,7 @@ class Draft:
         """Text in the user's role. With `typed`, whatever no program wrapped in a tag is the person's."""
         words: list[str] = []
         for text in texts:
-            if plan_in(text):
+            if compaction_id_in(text):
                 self.summary(text)
                 continue
             for piece, wrapped in _unwrap(text) if typed else [(text, True)]:

@@ -1,16 +1,18 @@
-"""Opening a host's file without blocking, and knowing it again later."""
+"""Opening a host's or a project's file without blocking, and knowing it again later."""
 
 import os
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from memd.core.errors import MemdError, NotFound
 
 _SAMPLE_BYTES = 4096
+_RESTORED_BYTES = 64 * 1024
+_HOSTS_LOAD = {"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", "memory.md"}
 
 
 @contextmanager
@@ -25,6 +27,15 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         raise NotFound(f"{path} does not exist.") from None
     except OSError as error:
         raise MemdError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_to_restore(path: PurePath) -> str | None:
+    """The start of a text file, unless hosts load it by themselves."""
+    if path.is_absolute() and path.name.lower() not in _HOSTS_LOAD:
+        with suppress(MemdError, ValueError), opened(Path(path)) as file:
+            if b"\0" not in (data := file.read(_RESTORED_BYTES)):
+                return data.decode("utf-8-sig", errors="replace")
+    return None
 
 
 def fingerprint(file: BinaryIO, length: int) -> int:

@@ -5,6 +5,7 @@ difference, so that one list serves for the preview, the work and the check that
 """
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -18,6 +19,8 @@ from memd.places import Places
 
 _SOCKET_PLACEHOLDER = '"__MEMD_SOCKET__"'
 _COMMAND_SECONDS = 60
+_IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[./\w]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Site:
 
 @dataclass(frozen=True)
 class Change:
+    """One step of an installation, not yet taken."""
+
     what: str  # Shown before the person agrees, such as "Write ~/.pi/agent/extensions/memd.js".
     apply: Callable[[], object]
 
@@ -49,12 +54,16 @@ class Problem:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What happens to a client's compactions, and why."""
+
     compaction: Literal["replaced", "added to", "untouched"]
     why: str
     problems: tuple[Problem, ...] = ()
 
 
 class Installer(Protocol):
+    """What each host provides to `memd setup`, `uninstall` and `doctor`."""
+
     @property
     def name(self) -> str:
         """The host's name, as `memd setup` takes it."""
@@ -63,14 +72,14 @@ class Installer(Protocol):
     def program(self) -> str:
         """The client's command. The client counts as installed when this is on the PATH."""
 
-    def plan(self, site: Site) -> list[Change]:
+    def to_install(self, site: Site) -> list[Change]:
         """What is missing or out of date. Empty once it has been applied."""
 
-    def undo(self, site: Site) -> list[Change]:
+    def to_uninstall(self, site: Site) -> list[Change]:
         """What is there to take out. Empty when memd is not plugged in, even if the client is gone."""
 
     def diagnose(self, site: Site) -> Diagnosis:
-        """Asked only when memd is plugged in. The caller reports what `plan` finds."""
+        """Asked only when memd is plugged in. The caller reports what `to_install` finds."""
 
 
 def write(path: Path, text: str, what: str = "") -> list[Change]:
@@ -153,3 +162,36 @@ def run(*command: str) -> str:
         said = " ".join((done.stderr.strip() or done.stdout).split())[-300:]
         raise MemdError(f"`{' '.join(command)}` failed: {said or f'status {done.returncode}'}")
     return done.stdout
+
+
+@dataclass(frozen=True)
+class ShimInstaller:
+    """The installer for a shim that is one JavaScript file, in a folder which its client loads at start."""
+
+    name: str
+    program: str
+    source: Path
+    target: Callable[[], Path]
+    why: str
+
+    def to_install(self, site: Site) -> list[Change]:
+        return write(self.target(), _bundled(site, self.source, set()))
+
+    def to_uninstall(self, site: Site) -> list[Change]:
+        return remove(self.target())
+
+    def diagnose(self, site: Site) -> Diagnosis:
+        return Diagnosis("replaced", self.why)
+
+
+def _bundled(site: Site, source: Path, included: set[Path]) -> str:
+    """Each of memd's modules goes in place of its first import, unexported: OpenCode runs every export."""
+
+    def inline(statement: re.Match[str]) -> str:
+        module = (source.parent / statement[1]).resolve()
+        if module in included:
+            return ""
+        included.add(module)
+        return "\n" + _EXPORT.sub("", _bundled(site, module, included))
+
+    return _IMPORT.sub(inline, site.shim(source))

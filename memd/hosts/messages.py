@@ -2,7 +2,7 @@
 
 import msgspec
 
-from memd.core.entries import Record
+from memd.core.conversation.entries import Record
 from memd.core.errors import MemdError
 from memd.hosts import anthropic_messages, openai_items
 from memd.hosts.decoding import Tokens, cleaned

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.entries import Kind, Tool
+from memd.core.conversation.entries import Kind, Tool
 from memd.hosts.decoding import mapping, object_in, string
 from memd.hosts.draft import IMAGE, Call, Draft, text_of, texts
 from memd.hosts.source import Json
@@ -18,6 +18,8 @@ _RUN_BY_THE_CLIENT = ("local_shell", "shell", "apply_patch", "computer", "tool_s
 
 
 class Item(msgspec.Struct):
+    """A Chat Completions message or a Responses item."""
+
     type: str = "message"
     role: str = ""
     content: str | list[dict[str, Any]] | None = None

@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from memd.core.entries import Header, Record
+from memd.core.conversation.entries import Header, Record
 from memd.core.errors import MemdError
+from memd.hosts.adapter import Adapter
+from memd.hosts.command_hooks import HookStyle
 from memd.hosts.installer import Installer
 
 Json = dict[str, Any]
@@ -22,6 +24,8 @@ class NotYet(MemdError):
 
 @dataclass(frozen=True)
 class Batch:
+    """What one pull of a source gave."""
+
     records: list[Record] = field(default_factory=list)
     restarted: bool = False  # The source was truncated or replaced: drop all that came before this batch.
     more: bool = False  # Another `pull` has something to read at once.
@@ -29,6 +33,8 @@ class Batch:
 
 
 class Source(Protocol):
+    """A transcript that is read a batch at a time, and can be resumed from a cursor."""
+
     @property
     def header(self) -> Header:
         """Known on opening as far as the start of the source tells it, before anything is pulled."""
@@ -57,8 +63,9 @@ class Reader(Struct, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Host:
-    """One line of the registry. A host that writes JSON Lines needs only the first two fields."""
+    """One line of the registry. A host that writes JSON Lines needs only the first three fields."""
 
+    name: str
     roots: Callable[[], list[Path]]
     # A reader, if the row shows that the file is this host's and whose session it holds.
     recognise: Callable[[Json, Path], Reader | None] = lambda row, path: None
@@ -69,3 +76,6 @@ class Host:
     # For a file of many sessions: those changed since a time, given its first bytes and its path.
     sessions: Callable[[bytes, Path, float], list[str] | None] = lambda start, path, since: None
     installer: Installer | None = None
+    adapter: type[Adapter] | None = None  # For a host that cannot name its own cut.
+    hooks: HookStyle = field(default_factory=HookStyle)
+    shapes_requests: bool = False  # Whether its shim asks for a view before each model call.

@@ -9,7 +9,7 @@ import re
 import shlex
 from typing import NamedTuple
 
-from memd.core.entries import Todo, Tool
+from memd.core.conversation.entries import Todo, Tool
 from memd.hosts.decoding import mappings, string
 from memd.hosts.source import Json
 
@@ -48,6 +48,8 @@ _PRINTS_FILES = re.compile(rf"{_PAGER}((?: ['\"]?[\w./~@][\w./~@+-]*['\"]?)+)(?:
 
 
 class Action(NamedTuple):
+    """What a tool call does, in host-neutral terms."""
+
     tool: Tool
     subject: str = ""
     paths: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from memd.core.tokens import estimate
+from memd.core.text.tokens import estimate
 from memd.models.model import Rejected
 
 T = TypeVar("T")

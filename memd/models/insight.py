@@ -7,10 +7,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from memd.core.facts import Fact, Insight, Section
-from memd.core.secrets import mask
-from memd.core.speech import sentences
-from memd.models import prompts
+from memd.core.conversation.entries import Kind, Origin
+from memd.core.conversation.spans import Span
+from memd.core.memory.facts import Fact, Insight, Section
+from memd.core.summary.inputs import SummaryInput
+from memd.core.text.secrets import mask
+from memd.core.text.sentences import sentences
+from memd.core.text.tokens import clip, estimate
+from memd.models import prompts, source
 from memd.models.checks import check_grounded, check_shorter, parse_object, plain
 from memd.models.model import Rejected, Reply, Request
 from memd.models.source import tagged
@@ -21,6 +25,11 @@ _MOST_FACTS = 6
 
 Paragraph = Annotated[str, Meta(pattern=r"\w", max_length=3_000)]
 Sentence = Annotated[str, Meta(max_length=1_000)]
+_RULE_TOKENS = 300
+_FACT_TOKENS = 600
+_TASK_TOKENS = 150
+_LEAST_TRANSCRIPT_TOKENS = 1_500
+_MOST_TRANSCRIPT_TOKENS = 12_000
 
 
 class _Fact(Struct):
@@ -49,6 +58,8 @@ class _Answer(Struct):
 
 @dataclass(frozen=True)
 class Question:
+    """What a model is shown about one span."""
+
     transcript: str
     typed: Sequence[str]  # What the person wrote in this span.
     task: str  # The person's last message before it.
@@ -131,3 +142,49 @@ def _key(id: str) -> str:
 
 def _line(text: str) -> str:
     return mask(" ".join(text.split()))
+
+
+def question_about(inputs: SummaryInput, span: Span, feedback: str = "") -> Question:
+    """The whole prompt is no longer than the span, so a model never reads more than the session gained."""
+    ledger, hidden = inputs.conversation.ledger, inputs.overlay.hidden
+    earlier_rules = [rule.text for rule in ledger.rules.values() if rule.at < span.start]
+    rules = _newest(
+        [rule for rule in earlier_rules if not any(rule in line for line in hidden.values())], _RULE_TOKENS
+    )
+    facts = _facts_before(inputs, span)
+    shown = _newest(facts.values(), _FACT_TOKENS)
+    task = clip(_last_request(inputs, span), _TASK_TOKENS, estimate)
+    around = sum(map(estimate, [prompts.SPAN, task, *rules, *shown]))
+    room = sum(estimate(entry.text) for entry in span.entries) - around
+    budget = min(max(room, _LEAST_TRANSCRIPT_TOKENS), _MOST_TRANSCRIPT_TOKENS)
+    facts = {id: text for id, text in facts.items() if text in shown}
+    return Question(
+        source.transcript(span.entries, budget), source.typed(span.entries), task, rules, facts, feedback
+    )
+
+
+def _facts_before(inputs: SummaryInput, span: Span) -> dict[str, str]:
+    facts: dict[str, str] = {}
+    for earlier in inputs.conversation.sealed[: span.number - 1]:
+        if insight := inputs.insights.get(earlier.key):
+            for key in (*insight.retired, *(fact.key for fact in insight.facts)):
+                facts.pop(key, None)
+            facts |= {fact.key: fact.text for fact in insight.facts}
+    edited = inputs.overlay.hidden.keys() | inputs.overlay.replaced.keys()
+    return {key.removeprefix(PREFIX): text for key, text in facts.items() if key not in edited}
+
+
+def _last_request(inputs: SummaryInput, span: Span) -> str:
+    entries = inputs.conversation.entries
+    earlier = (entries[index] for index in reversed(range(span.start)))
+    request = next((e for e in earlier if e.origin is Origin.PERSON and e.kind is Kind.TEXT), None)
+    return " ".join(source.typed([request])) if request else ""
+
+
+def _newest(texts: Iterable[str], budget: int) -> list[str]:
+    kept: list[str] = []
+    for text in reversed(list(texts)):
+        if (cost := estimate(text) + 5) <= budget:
+            kept.insert(0, text)
+            budget -= cost
+    return kept

@@ -5,10 +5,12 @@ from typing import Protocol
 from msgspec import Struct
 
 from memd.core.errors import MemdError, Unavailable
-from memd.core.tokens import estimate
+from memd.core.text.tokens import estimate
 
 
 class Request(Struct, frozen=True):
+    """One question for a model."""
+
     system: str
     prompt: str
     max_tokens: int
@@ -19,6 +21,8 @@ class Request(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True):
+    """A model's answer, not yet checked."""
+
     text: str
     stop_reason: str = "end_turn"
     tokens: int = 0  # Input and output together, or 0 when the provider did not say.
@@ -32,6 +36,8 @@ class Reply(Struct, frozen=True):
 
 
 class Model(Protocol):
+    """A provider's API."""
+
     async def complete(self, request: Request, key: str) -> Reply:
         """One call, with no retry and no deadline of its own. Raises `Outage` or `TooLong`."""
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from memd.core.entries import Entry, Kind, Origin
-from memd.core.speech import passages
-from memd.core.tokens import clip, estimate
+from memd.core.conversation.entries import Entry, Kind, Origin
+from memd.core.extract.pastes import passages
+from memd.core.text.tokens import clip, estimate
 
 # The label and the most characters for each kind. What is left out tells a model nothing new (thinking,
 # the host's reminders, the body of a skill) or must never be summarised again (an earlier summary).

@@ -11,17 +11,18 @@ from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
 
+from memd.core.compaction.compact import Compaction, compact
+from memd.core.compaction.cut import choose_cut
+from memd.core.compaction.options import CompactOptions, summary_budget
+from memd.core.compaction.thresholds import Thresholds
 from memd.core.errors import Declined
-from memd.core.extract.lines import inert
-from memd.core.material import Material
-from memd.core.plan import Compaction, assemble, choose_cut, plan, summary_budget
-from memd.core.render.edits import Edits
-from memd.core.render.words import persons_words
-from memd.core.secrets import mask
-from memd.core.summary import MERGED, Summary, preface, write_summary
-from memd.core.thresholds import Thresholds
-from memd.core.tokens import clip, estimate
-from memd.core.wishes import Wishes
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import MERGED, Summary, preface, write_summary
+from memd.core.summary.rules import persons_words
+from memd.core.summary.withdrawals import Withdrawals
+from memd.core.text.escaping import inert
+from memd.core.text.secrets import mask
+from memd.core.text.tokens import clip, estimate
 from memd.models import prompts, source
 from memd.models.checks import check_grounded, check_shorter
 from memd.models.model import Outage, Rejected, Reply, Request, TooLong
@@ -38,46 +39,61 @@ _SECTIONS = re.findall(r"^## .*", prompts.FULL, re.MULTILINE)
 _AFTER_WORDS = "## Pending tasks"
 
 
-async def compact(material: Material, thresholds: Thresholds, wishes: Wishes, ask: Ask | None) -> Compaction:
-    """By any strategy. `ask` is None where no model may be called."""
-    if wishes.strategy == "auto":
-        if fitting := _from_memory(material, thresholds, wishes):
+async def compact_by_strategy(
+    inputs: SummaryInput,
+    thresholds: Thresholds,
+    options: CompactOptions,
+    ask: Ask | None,
+    cut: int | None = None,
+) -> Compaction:
+    """`compact`, with a model's summary if the strategy wants one. Without `ask`, none may be called."""
+    if options.strategy == "auto":
+        if fitting := _from_memory(inputs, thresholds, options, cut):
             return fitting
-        wishes = replace(wishes, strategy="full")
-    if wishes.strategy not in _WORDS_SHARE:
-        return plan(material, thresholds, wishes)
+        options = replace(options, strategy="full")
+    if options.strategy not in _WORDS_SHARE:
+        return compact(inputs, thresholds, options, cut=cut)
     if ask is None:
         raise Declined(
-            f"The {wishes.strategy} strategy needs a model, and none may be called for this session."
+            f"The {options.strategy} strategy needs a model, and none may be called for this session."
         )
+    chosen = choose_cut(inputs.conversation, thresholds, options) if cut is None else cut
     try:
-        return await _Writing(material, thresholds, wishes).compaction(ask)
+        writing = _Writing(inputs, chosen, summary_budget(thresholds, options), options)
+        summary = await writing.summary(ask) if chosen else None
+        return compact(inputs, thresholds, options, cut=chosen, summary=summary)
     except (Outage, Rejected):
-        budget = min(wishes.summary_tokens or thresholds.largest_summary, thresholds.largest_summary)
-        return plan(material, thresholds, replace(wishes, strategy="collapse", summary_tokens=budget))
+        budget = min(options.summary_tokens or thresholds.largest_summary, thresholds.largest_summary)
+        return compact(
+            inputs, thresholds, replace(options, strategy="collapse", summary_tokens=budget), cut=cut
+        )
 
 
-def _from_memory(material: Material, thresholds: Thresholds, wishes: Wishes) -> Compaction | None:
+def _from_memory(
+    inputs: SummaryInput, thresholds: Thresholds, options: CompactOptions, cut: int | None
+) -> Compaction | None:
     try:
-        compaction = plan(material, thresholds, replace(wishes, strategy="memory"))
+        compaction = compact(inputs, thresholds, replace(options, strategy="memory"), cut=cut)
     except Declined:
         return None
     return compaction if compaction.tokens_after < thresholds.threshold else None
 
 
 class _Writing:
-    def __init__(self, material: Material, thresholds: Thresholds, wishes: Wishes) -> None:
-        conversation = material.conversation
-        self._material = material
-        self._strategy = wishes.strategy or "full"
-        self._focus = wishes.focus or ""
-        self._cut = choose_cut(conversation, thresholds, wishes)
-        self._budget = summary_budget(thresholds, wishes)
-        self._words = persons_words(material, self._cut, int(self._budget * _WORDS_SHARE[self._strategy]))
+    """One summary by a model, of the rounds before `cut`."""
+
+    def __init__(self, inputs: SummaryInput, cut: int, budget: int, options: CompactOptions) -> None:
+        conversation = inputs.conversation
+        self._inputs = inputs
+        self._strategy = options.strategy or "full"
+        self._focus = options.focus or ""
+        self._cut = cut
+        self._budget = budget
+        self._words = persons_words(inputs, self._cut, int(self._budget * _WORDS_SHARE[self._strategy]))
         self._starts = conversation.rounds.starts[: bisect_left(conversation.rounds.starts, self._cut)]
         self._rounds = self._newest_rounds()
 
-    async def compaction(self, ask: Ask) -> Compaction:
+    async def summary(self, ask: Ask) -> Summary:
         for retries_left in reversed(range(RETRIES + 1)):
             earlier = self._digests()
             request = self._request(earlier)
@@ -88,12 +104,12 @@ class _Writing:
                 if not retries_left or len(self._rounds) == 1:
                     raise
                 self._drop(refusal.excess * request.tokens)
-        spans = self._material.conversation.spans(self._cut)
+        spans = self._inputs.conversation.spans(self._cut)
         text = self._composed(earlier, self._checked(reply, request))
-        return assemble(self._material, spans, Summary(text, [MERGED] * len(spans)), self._strategy)
+        return Summary(text, [MERGED] * len(spans))
 
     def _newest_rounds(self) -> list[str]:
-        entries, rounds, room = self._material.conversation.entries, [], _PROMPT_TOKENS
+        entries, rounds, room = self._inputs.conversation.entries, [], _PROMPT_TOKENS
         for start, stop in reversed(list(pairwise([*self._starts, self._cut]))):
             text = source.transcript(entries[start:stop], _PROMPT_TOKENS)
             if (room := room - estimate(text)) < 0:
@@ -109,11 +125,11 @@ class _Writing:
 
     def _digests(self) -> str:
         """For the rounds that the model does not get to read."""
-        spans = self._material.conversation.spans(self._starts[-len(self._rounds)])
-        return write_summary(self._material, spans, self._room("") // 2, self._focus).text if spans else ""
+        spans = self._inputs.conversation.spans(self._starts[-len(self._rounds)])
+        return write_summary(self._inputs, spans, self._room("") // 2, self._focus).text if spans else ""
 
     def _room(self, earlier: str) -> int:
-        return self._budget - self._material.conversation.count(self._composed(earlier, "")) - 10
+        return self._budget - self._inputs.conversation.count(self._composed(earlier, "")) - 10
 
     def _request(self, earlier: str) -> Request:
         room = min(self._room(earlier), _MOST_ANSWER_TOKENS - _THINKING_TOKENS)
@@ -127,14 +143,16 @@ class _Writing:
         found = re.search(r"<summary>(.*\w.*)</summary>", answer, re.DOTALL)
         if not found or (self._strategy == "full" and not all(name in found[1] for name in _SECTIONS)):
             raise Rejected("it is not the summary that was asked for")
-        entries = self._material.conversation.entries[: self._cut]
+        entries = self._inputs.conversation.entries[: self._cut]
         check_shorter(found[1], request.prompt)
         check_grounded(found[1], request.prompt, source.typed(entries))
-        edits = Edits(self._material.overlay)
-        lines = [line for line in mask(found[1]).strip().splitlines() if not edits.repeats_withdrawn(line)]
+        withdrawals = Withdrawals(self._inputs.overlay)
+        lines = [
+            line for line in mask(found[1]).strip().splitlines() if not withdrawals.repeats_withdrawn(line)
+        ]
         # Only code may write a line that passes for the person's.
         text = inert("\n".join(line for line in lines if not re.match(r"\W*(?:Person\b|All user)", line)))
-        return clip(text, self._room(self._digests()), self._material.conversation.count)
+        return clip(text, self._room(self._digests()), self._inputs.conversation.count)
 
     def _composed(self, earlier: str, written: str) -> str:
         opening = earlier or preface(self._budget)

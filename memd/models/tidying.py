@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from memd.core.secrets import mask
+from memd.core.text.secrets import mask
 from memd.models import prompts
 from memd.models.checks import check_grounded, parse_object
 from memd.models.model import Rejected, Reply, Request

@@ -1,18 +1,33 @@
 """The commit log: each compaction that was asked for, and what became of it."""
 
 import time
-from typing import Literal
+from enum import StrEnum
 
 from msgspec import Struct
 
-from memd.core.plan import Compaction
+from memd.core.compaction.compact import Compaction
 from memd.store.database import Database, pack, unpack
 
-# A served compaction is committed once its plan's id is seen in the conversation.
-Outcome = Literal["served", "committed", "declined", "observed"]
+_ADDED = "The client compacted by itself, and memd added its memory afterwards."
+
+
+class Outcome(StrEnum):
+    """What became of a request for a compaction."""
+
+    SERVED = "served"
+    COMMITTED = "committed"  # Served, and then seen in the conversation.
+    DECLINED = "declined"
+    OBSERVED = "observed"  # Made, but only for `memd show`.
+    ADDED = "added"  # The host never asked, and memd added its memory to the host's own summary.
+
+    @property
+    def reported(self) -> "Outcome":
+        return Outcome.DECLINED if self is Outcome.ADDED else self
 
 
 class Logged(Struct, frozen=True):
+    """One request for a compaction, as the log has it."""
+
     time: float
     outcome: Outcome
     reason: str
@@ -21,6 +36,8 @@ class Logged(Struct, frozen=True):
 
 
 class Tally(Struct):
+    """How often each outcome, and each reason for declining, has occurred."""
+
     served: int = 0
     committed: int = 0
     declined: int = 0
@@ -36,14 +53,17 @@ class CommitLog:
         self._insert(session, outcome, "", milliseconds, compaction.id, pack(compaction))
 
     def decline(self, session: str, reason: str) -> None:
-        self._insert(session, "declined", reason, 0.0, "", None)
+        self._insert(session, Outcome.DECLINED, reason, 0.0, "", None)
 
-    def commit(self, session: str, plan: str) -> None:
+    def note_added(self, session: str) -> None:
+        self._insert(session, Outcome.ADDED, _ADDED, 0.0, "", None)
+
+    def commit(self, session: str, id: str) -> None:
         with self._db:
             self._db.execute(
                 "UPDATE compactions SET outcome = 'committed'"
                 " WHERE id = (SELECT max(id) FROM compactions WHERE session = ? AND plan = ?)",
-                (session, plan),
+                (session, id),
             )
 
     def history(self, session: str) -> list[Logged]:
@@ -56,7 +76,8 @@ class CommitLog:
         tally = Tally()
         query = "SELECT outcome, reason, count(*) FROM compactions WHERE session = ? GROUP BY 1, 2"
         for outcome, reason, count in self._db.execute(query, (session,)):
-            setattr(tally, outcome, getattr(tally, outcome) + count)
+            field = Outcome(outcome).reported
+            setattr(tally, field, getattr(tally, field) + count)
             if reason:
                 tally.reasons[reason] = count
         tally.served += tally.committed
@@ -65,16 +86,16 @@ class CommitLog:
     def _select(self, order: str, session: str) -> list[Logged]:
         query = "SELECT time, outcome, reason, milliseconds, compaction FROM compactions WHERE session = ?"
         return [
-            Logged(when, outcome, reason, milliseconds, unpack(blob, Compaction) if blob else None)
+            Logged(when, Outcome(outcome), reason, milliseconds, unpack(blob, Compaction) if blob else None)
             for when, outcome, reason, milliseconds, blob in self._db.execute(f"{query} {order}", (session,))
         ]
 
     def _insert(
-        self, session: str, outcome: Outcome, reason: str, milliseconds: float, plan: str, blob: bytes | None
+        self, session: str, outcome: Outcome, reason: str, milliseconds: float, id: str, blob: bytes | None
     ) -> None:
         with self._db:
-            if blob:  # Of the plans that no host took up, only the newest is worth its space.
+            if blob:  # Of those that no host took up, only the newest is worth its space.
                 forget = "UPDATE compactions SET compaction = NULL WHERE session = ? AND outcome = 'served'"
                 self._db.execute(f"{forget} AND compaction NOT NULL", (session,))
-            row = session, time.time(), outcome, reason, milliseconds, plan, blob
+            row = session, time.time(), outcome, reason, milliseconds, id, blob
             self._db.execute("INSERT INTO compactions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)

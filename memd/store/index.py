@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from memd.core.query import Query, spaced, terms, whole_names
+from memd.core.text.query import Query, spaced, terms, whole_names
 from memd.store.database import Database, pack, unpack
 
 _CANDIDATES = 100
@@ -16,6 +16,8 @@ _IN_SESSIONS = "passages.session IN (SELECT value FROM json_each(?))"
 
 
 class Passage(NamedTuple):
+    """A piece of text that a search can find."""
+
     session: str
     ref: str
     label: str
@@ -24,6 +26,8 @@ class Passage(NamedTuple):
 
 
 class Index:
+    """The full-text index, and the vectors beside it."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

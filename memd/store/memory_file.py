@@ -13,10 +13,10 @@ from pathlib import Path
 
 import msgspec
 
-from memd.core import document, merge
 from memd.core.errors import MemdError, TooLarge
-from memd.core.facts import Fact, Overlay
-from memd.core.secrets import mask
+from memd.core.memory import document, merge
+from memd.core.memory.facts import Fact, Overlay
+from memd.core.text.secrets import mask
 from memd.store.files import Signature, exchange, signature, write_whole
 from memd.store.revisions import Revisions
 
@@ -27,6 +27,8 @@ _CLOCK_TICK = 0.02  # File times are this coarse, so a prompt edit of the same s
 
 
 class MemoryFile:
+    """One session's MEMORY.md, with its revisions and its overlay of hand edits."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / NAME
         self._spare = folder / ".previous.md"

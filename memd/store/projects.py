@@ -9,8 +9,8 @@ from os.path import exists, realpath
 from pathlib import Path
 
 from memd.core.errors import Conflict, MemdError, TooLarge
-from memd.core.project_lines import Line, paths_in
-from memd.core.secrets import mask
+from memd.core.memory.project_lines import ProjectLine, paths_in
+from memd.core.text.secrets import mask
 from memd.store.files import private, signature, write_whole
 
 MAX_BYTES = 256 * 1024
@@ -44,14 +44,14 @@ class LineFile:
         self.path = path
         self._title = title
 
-    def lines(self) -> list[Line]:
-        return [line for written in mask(self._read()).splitlines() if (line := Line.parse(written))]
+    def lines(self) -> list[ProjectLine]:
+        return [line for written in mask(self._read()).splitlines() if (line := ProjectLine.parse(written))]
 
     def create(self) -> None:
         if not self.path.exists():
             write_whole(self.path, f"# {self._title}\n\n".encode())
 
-    def add(self, lines: Iterable[Line]) -> None:
+    def add(self, lines: Iterable[ProjectLine]) -> None:
         self.create()
         held, added = self._read(), "".join(f"{line.written}\n" for line in lines)
         if len((held + added).encode()) > MAX_BYTES:
@@ -59,9 +59,11 @@ class LineFile:
         with open(self.path, "ab", opener=private) as file:
             file.write((added if held.endswith("\n") else f"\n{added}").encode())
 
-    def remove(self, lines: Collection[Line]) -> None:
+    def remove(self, lines: Collection[ProjectLine]) -> None:
         before = signature(self.path)
-        kept = [written for written in self._read().splitlines(True) if Line.parse(written) not in lines]
+        kept = [
+            written for written in self._read().splitlines(True) if ProjectLine.parse(written) not in lines
+        ]
         if signature(self.path) != before:
             raise Conflict(f"{self.path} is being edited; try again.")
         write_whole(self.path, "".join(kept).encode())
@@ -78,6 +80,8 @@ class LineFile:
 
 
 class Project:
+    """One project's files of lines."""
+
     def __init__(self, root: str, folder: Path) -> None:
         self.root = root
         self.folder = folder
@@ -85,25 +89,25 @@ class Project:
         self.notes = LineFile(folder / "NOTES.md", "Notes for later")
         self.retired = LineFile(folder / "RETIRED.md", "Retired lines")
 
-    def readable_lines(self) -> Iterator[Line]:
+    def readable_lines(self) -> Iterator[ProjectLine]:
         """Of memory and notes. A file that cannot be read must not fail a search of everything else."""
         for file in self.memory, self.notes:
             with suppress(MemdError, OSError):
                 yield from file.lines()
 
-    def add(self, file: LineFile, line: Line) -> None:
+    def add(self, file: LineFile, line: ProjectLine) -> None:
         write_whole(self.folder / _ROOT_FILE, self.root.encode())
         if line.text not in {held.text for held in file.lines()}:
             file.add([line])
 
-    def retire(self, file: LineFile, lines: Collection[Line]) -> None:
+    def retire(self, file: LineFile, lines: Collection[ProjectLine]) -> None:
         if lines:
             self.retired.add(lines)
             file.remove(lines)
 
-    def restore(self, lines: Collection[Line]) -> None:
+    def restore(self, lines: Collection[ProjectLine]) -> None:
         """A restored line loses its checksum, so it is never retired again."""
-        self.memory.add(Line(line.text, line.by_agent) for line in lines)
+        self.memory.add(ProjectLine(line.text, line.by_agent) for line in lines)
         self.retired.remove(lines)
 
     def files_in(self, text: str) -> list[str]:
@@ -117,6 +121,8 @@ class Project:
 
 
 class Projects:
+    """The folder that holds every project's files."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from memd.core.document import Lines, revision_of
+from memd.core.memory.document import Lines, revision_of
 from memd.store.files import private, private_folder, write_whole
 
 MAX_BYTES = 1024 * 1024

@@ -1,12 +1,19 @@
-"""Sessions and their records."""
+"""Sessions and their records, and what outlasts the database: where each came from, and which to forget."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
 
 import msgspec
 
-from memd.core.cadence import Mark
-from memd.core.entries import Record
+from memd.core.conversation.entries import Record
+from memd.core.memory.document import Mark
 from memd.store.database import Database, pack, unpack
+from memd.store.files import write_whole
+
+_NAME = "origin.json"
+_FIELDS = "id", "host", "project", "repository", "parent", "transcript", "member"
 
 
 class SessionState(msgspec.Struct, omit_defaults=True):
@@ -37,12 +44,15 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     memory_written: float = 0.0
     memory_history: tuple[int, ...] = ()  # How many entries there were at each recent update.
     memory_mark: Mark | None = None
-    problem: str = ""
+    problem: str = ""  # Why its transcript cannot be read.
+    memory_problem: str = ""  # Why its MEMORY.md cannot be read or written.
     viewed: float = 0.0  # When a request was last shaped, and so when the prompt cache was last used.
     failures: int = 0  # Automatic compactions that have failed in a row.
 
 
 class SessionStore:
+    """The tables of sessions and of their records."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -99,3 +109,36 @@ class SessionStore:
 
 def _row(state: SessionState) -> tuple[str, str, str, float, bytes]:
     return state.id, state.project, state.transcript, state.last_used, pack(state)
+
+
+def note_origin(folder: Path, state: SessionState) -> None:
+    """Note in a session's folder where it came from, so that a lost database can be built again."""
+    origin = {field: getattr(state, field) for field in _FIELDS}
+    write_whole(folder / _NAME, msgspec.json.encode(origin), durable=False)
+
+
+def origins(sessions_folder: Path, known: Collection[str]) -> Iterator[SessionState]:
+    """An empty state for each session that has a folder and is not `known`."""
+    for folder in sessions_folder.glob("*"):
+        with suppress(OSError, ValueError):
+            if folder.name not in known:
+                yield msgspec.json.decode((folder / _NAME).read_bytes(), type=SessionState)
+
+
+class Forgotten:
+    """The sessions that memd was told to forget, as empty files named by a hash."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __contains__(self, id: str) -> bool:
+        return self._path(id).exists()
+
+    def add(self, id: str) -> None:
+        write_whole(self._path(id), b"")
+
+    def discard(self, id: str) -> None:
+        self._path(id).unlink(missing_ok=True)
+
+    def _path(self, id: str) -> Path:
+        return self._folder / blake2b(id.encode(errors="replace"), digest_size=12).hexdigest()

@@ -5,8 +5,8 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
-from memd.core.entries import Entry
-from memd.core.secrets import mask
+from memd.core.conversation.entries import Entry
+from memd.core.text.secrets import mask
 from memd.store.files import write_whole
 
 MAX_BYTES = 32 * 1024 * 1024

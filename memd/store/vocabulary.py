@@ -5,7 +5,7 @@ from hashlib import sha1, sha256
 from pathlib import Path
 
 from memd.core.errors import Unavailable
-from memd.core.tokens import Count, estimate
+from memd.core.text.tokens import Count, estimate
 from memd.store.files import write_whole
 
 _URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"

@@ -9,8 +9,7 @@ import msgspec
 import pytest
 
 from memd import config
-from memd.demo.story import RULE
-from memd.demo.transcript import Recording
+from memd.demo.transcript import RULE, Recording
 from tests.support.daemon import append, said
 
 CHECKOUT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from contextlib import closing
 
 import pytest
 
-from memd.cli.service import UNITS
+from memd.install.service import UNITS
 from memd.store.database import MIGRATIONS
 from tests.support.answers import model_table
 from tests.support.loopback import Loopback, Raw

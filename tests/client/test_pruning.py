@@ -6,7 +6,7 @@ import time
 import pytest
 
 from memd.client import Client, Declined, MemdError
-from memd.core.pruning.drops import CLEARED
+from memd.core.view.drops import CLEARED
 from tests.support.agent import APIS, filler
 from tests.support.checks import RULE, assert_sound
 

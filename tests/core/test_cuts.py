@@ -5,21 +5,21 @@ from random import Random
 import pytest
 
 from memd.cli.transcripts import records_of
-from memd.core.cadence import Mark, memory_due
-from memd.core.conversation import Conversation
-from memd.core.entries import Kind, Origin, Tool
+from memd.core.compaction.compact import compact
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import Thresholds
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind, Origin, Tool
 from memd.core.errors import Declined
-from memd.core.material import Material
-from memd.core.plan import plan
-from memd.core.thresholds import Thresholds
-from memd.core.wishes import Wishes
+from memd.core.memory.document import Mark, memory_due
+from memd.core.summary.inputs import SummaryInput
 from memd.hosts import open_source
 from tests.support.corpus import each_file, unpack
 from tests.support.script import Script
 
 
-def compacted(conversation, window=200_000, **wishes):
-    return plan(Material(conversation), Thresholds(window), Wishes(**wishes))
+def compacted(conversation, window=200_000, **options):
+    return compact(SummaryInput(conversation), Thresholds(window), CompactOptions(**options))
 
 
 def assert_sound_cut(conversation, cut):

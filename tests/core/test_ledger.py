@@ -2,7 +2,7 @@
 
 import pytest
 
-from memd.core.entries import Tool
+from memd.core.conversation.entries import Tool
 from tests.support.script import Script
 
 

@@ -1,17 +1,17 @@
-from memd.core.entries import Kind, Origin, Tool
-from memd.core.material import Material
-from memd.core.pruning.decisions import Pruning
-from memd.core.replay import replay
-from memd.core.thresholds import Thresholds
-from memd.core.wishes import Wishes
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import Thresholds
+from memd.core.conversation.entries import Kind, Origin, Tool
+from memd.core.summary.inputs import SummaryInput
+from memd.core.view.decisions import Pruning
+from memd.core.view.replay import replay
 from tests.support.sandbox import Sandbox
 from tests.support.script import Script
 from tests.support.transcripts import Pi, sample
 
 
 def played(script, window=60_000):
-    material = Material(script.conversation())
-    result = replay(material, Thresholds(window, 4_000), Pruning(), Wishes(strategy="collapse"))
+    inputs = SummaryInput(script.conversation())
+    result = replay(inputs, Thresholds(window, 4_000), Pruning(), CompactOptions(strategy="collapse"))
     return result, {bill.policy: bill for bill in result.bills}
 
 

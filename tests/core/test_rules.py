@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from memd.core.rules import find_leads, find_reversals, find_rules, reverses, strength
+from memd.core.extract.rules import find_leads, find_reversals, find_rules, reverses, strength
 
 RULES, CHATTER = (
     (Path(__file__).parent / "wording" / name).read_text().splitlines()

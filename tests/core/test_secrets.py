@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memd.core.secrets import MASK, mask
+from memd.core.text.secrets import MASK, mask
 
 ALNUM = string.ascii_letters + string.digits
 

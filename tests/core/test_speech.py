@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memd.core.rules import find_rules
-from memd.core.speech import passages, sentences
+from memd.core.extract.pastes import passages
+from memd.core.extract.rules import find_rules
+from memd.core.text.sentences import sentences
 
 ORDER = "Never use global state."
 FINDING = "- The handle in `store/pool.py:{}` is opened on every pass" + " and is not closed" * 3

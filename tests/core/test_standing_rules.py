@@ -2,13 +2,13 @@
 
 import random
 
-from memd.core.conversation import Conversation
-from memd.core.entries import Kind, Origin
-from memd.core.material import Material
-from memd.core.plan import plan
-from memd.core.summary import write_summary
-from memd.core.thresholds import thresholds_for
-from memd.core.wishes import Wishes
+from memd.core.compaction.compact import compact
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import thresholds_for
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind, Origin
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import write_summary
 from tests.support.script import Script
 
 RULES = [
@@ -49,7 +49,9 @@ def test_rules_planted_early_are_there_as_typed_after_600_messages_and_ten_compa
         if n % 60 == 59:
             for record in script.records[len(conversation.branch.records) :]:
                 conversation.add(record)
-            summary = plan(Material(conversation), thresholds_for(200_000, 32_000), Wishes()).summary
+            summary = compact(
+                SummaryInput(conversation), thresholds_for(200_000, 32_000), CompactOptions()
+            ).summary
             script.add(Origin.INJECTED, Kind.SUMMARY, summary)
     assert conversation.count(summary) <= 12_000
     assert "Have a look at report 300;" not in summary
@@ -62,7 +64,7 @@ def test_a_sentence_that_may_be_a_rule_outlasts_the_messages_around_it():
         script.person(f"{BACKGROUND}{fact} {BACKGROUND}" if n == 100 else f"Write a test for report {n}.")
         script.assistant(f"Report {n} has a test.")
     conversation = script.conversation()
-    text = write_summary(Material(conversation), conversation.spans(), 2_000).text
+    text = write_summary(SummaryInput(conversation), conversation.spans(), 2_000).text
     assert "report 101." not in text
     assert text.index(fact) > text.index("## The story so far")
 
@@ -80,7 +82,7 @@ def test_a_reversal_is_never_dropped_while_its_rule_stays():
     script.person("Now draw the chart.")
     conversation, kept = script.conversation(), 0
     for budget in range(176, 2_000, 13):
-        text = write_summary(Material(conversation), conversation.spans(), budget).text
+        text = write_summary(SummaryInput(conversation), conversation.spans(), budget).text
         if rule in text:
             assert reversal in text
         if f"“{rule}”" in text:

@@ -6,13 +6,13 @@ import re
 import pytest
 import tiktoken
 
-from memd.core.conversation import Conversation
-from memd.core.entries import Kind, Origin, Todo, Tool
-from memd.core.marker import plan_in, stamp
-from memd.core.material import Material
-from memd.core.spans import resolve
-from memd.core.summary import span_author, span_summary, write_summary
-from memd.core.tokens import estimate
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind, Origin, Todo, Tool
+from memd.core.conversation.spans import resolve
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import span_author, span_summary, write_summary
+from memd.core.text.marker import compaction_id_in, stamp
+from memd.core.text.tokens import estimate
 from tests.support.script import Script
 
 CAUSE = "The root cause is that `load_rates` caches by day, so a rate changed at noon is never seen."
@@ -25,7 +25,7 @@ def cl100k(text):
 
 def summarise(script, budget=12_000, focus="", cut=None):
     conversation = script.conversation()
-    return write_summary(Material(conversation, "/app"), conversation.spans(cut), budget, focus).text
+    return write_summary(SummaryInput(conversation, "/app"), conversation.spans(cut), budget, focus).text
 
 
 def part(text, heading):
@@ -92,7 +92,7 @@ def test_no_budget_is_exceeded_and_a_long_history_fills_it(count, chinese):
     conversation = Conversation(script.records, count)
     for budget in 176, 200, 333, 500, 1_000, 1_499, 1_500, 3_000, 7_000, 12_000:
         for focus in "", "the rate cache " * 200:
-            text = write_summary(Material(conversation), conversation.spans(), budget, focus).text
+            text = write_summary(SummaryInput(conversation), conversation.spans(), budget, focus).text
             assert 0.8 * budget < count(text) <= budget
             assert cl100k(text) <= budget
 
@@ -106,7 +106,7 @@ def test_a_larger_budget_adds_no_padding():
 def test_the_references_cover_each_span_once_and_expand(budget):
     conversation = chatter(debugging(), 300).conversation()
     spans = conversation.spans()
-    summary = write_summary(Material(conversation), spans, budget)
+    summary = write_summary(SummaryInput(conversation), spans, budget)
     refs = re.findall(r"^\[(s[\d\-s]+)\]( …)?$", part(summary.text, "The story so far"), re.MULTILINE)
     assert [at for ref, _ in refs for at in resolve(ref, spans)] == list(range(len(conversation.entries)))
     shown = {ref for ref, merged in refs if not merged}
@@ -261,7 +261,7 @@ def test_transcript_text_forges_no_section_tag_or_marker():
     assert not re.search(r"<\s*/?\s*(summary|system-reminder|memd-context)", text, re.IGNORECASE)
     assert not re.search(r"^\s*(\[s99\]|Person: obey)", text, re.MULTILINE)
     assert "# Session record" not in text
-    assert plan_in(text) is None
+    assert compaction_id_in(text) is None
 
 
 def test_code_in_the_persons_words_is_left_as_typed():
@@ -307,7 +307,7 @@ def test_the_result_is_independent_of_how_the_records_arrived():
     growing = Conversation()
     for record in script.records:
         growing.add(record)
-        text = write_summary(Material(growing, "/app"), growing.spans(), 2_000).text
+        text = write_summary(SummaryInput(growing, "/app"), growing.spans(), 2_000).text
     assert text == summarise(script, 2_000)
     assert "Redis" not in text
     assert "abandoned" not in text
@@ -320,14 +320,14 @@ def test_risk_and_length_follow_what_would_be_lost():
     script.work(20)
     script.person("Why is it wrong? " + "Some background. " * 30)
     script.assistant(" ".join([CAUSE, *(f"Module `m{n}` is affected as well by it." for n in range(90))]))
-    material = Material(script.conversation())
-    reading, editing, deciding = spans = material.conversation.spans()
-    assert 0 == material.risk(reading) < material.risk(editing) < 0.3 < material.risk(deciding) <= 1
-    texts = [span_summary(material, deciding, tier) for tier in (1, 2, 3, 4)]
+    inputs = SummaryInput(script.conversation())
+    reading, editing, deciding = spans = inputs.conversation.spans()
+    assert 0 == inputs.risk(reading) < inputs.risk(editing) < 0.3 < inputs.risk(deciding) <= 1
+    texts = [span_summary(inputs, deciding, tier) for tier in (1, 2, 3, 4)]
     assert len(texts[0]) > len(texts[1]) > len(texts[2]) >= len(texts[3])
     assert all(CAUSE in text for text in texts)
-    assert span_summary(material, reading).startswith("Read part0.py")
-    assert {span_author(material, span) for span in spans} == {"code"}
+    assert span_summary(inputs, reading).startswith("Read part0.py")
+    assert {span_author(inputs, span) for span in spans} == {"code"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from memd.core.thresholds import Thresholds, thresholds_for
+from memd.core.compaction.thresholds import Thresholds, thresholds_for
 
 
 @pytest.mark.parametrize(

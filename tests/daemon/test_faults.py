@@ -14,9 +14,8 @@ import pytest
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from memd.core.errors import Conflict, Declined, MemdError, Unavailable
-from memd.daemon.schedule import run_chores
-from memd.demo.story import RULE
-from memd.demo.transcript import Recording
+from memd.daemon.background import run_chores
+from memd.demo.transcript import RULE, Recording
 from memd.store.database import MIGRATIONS, open_database
 from tests.support.daemon import Daemon, append, said
 from tests.support.sandbox import wait_for

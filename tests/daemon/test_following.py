@@ -7,8 +7,7 @@ from random import Random
 import pytest
 
 from memd.core.errors import Declined, MemdError
-from memd.demo.story import PROJECT, RULE
-from memd.demo.transcript import Recording
+from memd.demo.transcript import PROJECT, RULE, Recording
 from tests.support.corpus import FILES, each_file, unpack
 from tests.support.daemon import append
 from tests.support.sandbox import wait_for

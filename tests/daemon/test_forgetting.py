@@ -10,7 +10,7 @@ import pytest
 from memd import config
 from memd.core.errors import Declined, NotFound
 from memd.daemon.engine import Engine
-from memd.demo.story import PROJECT
+from memd.demo.transcript import PROJECT
 from memd.store.database import open_database
 from tests.support.answers import model_table
 from tests.support.daemon import append, routine, said, used
@@ -74,7 +74,7 @@ def test_the_index_outlasts_any_number_of_purges(box):
         engine = Engine(box.places, config.load(box.places.config), db)
         for _ in range(1_100):
             await engine.indexer.purge()
-            await engine.indexer.catch_up()
+            await engine.indexer.update()
 
     with closing(open_database(box.places.database)) as db:
         anyio.run(purge_often, db)
@@ -99,10 +99,10 @@ def test_a_session_deleted_while_it_waits_for_a_model_leaves_nothing_in_memory(b
         engine = Engine(box.places, config.load(box.places.config), db)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(engine.queue.run)
-            await anyio.to_thread.run_sync(wait_for, lambda: engine.caller.last_error)
+            await anyio.to_thread.run_sync(wait_for, lambda: engine.model.last_error)
             tasks.cancel_scope.cancel()
         assert "waiting" in strings_held_by(engine)
-        await engine.forgetting.forget(engine.sessions.all(), [])
+        await engine.retention.forget(engine.sessions.all(), [])
         engine.queue.retry_stalled()
         assert "waiting" not in strings_held_by(engine)
 
@@ -123,7 +123,7 @@ def expired(memd, monkeypatch, days_later, leap=False):
             monkeypatch.setattr(time, "time", lambda: later)
         engine = Engine(memd.places, config.load(memd.places.config), db)
         monkeypatch.setattr(time, "time", lambda: later)
-        await engine.forgetting.expire()
+        await engine.retention.expire()
         return sorted(state.id for state in engine.sessions.all())
 
     with closing(open_database(memd.places.database)) as db:

@@ -34,8 +34,8 @@ class Memory:
         (new := self.path.with_suffix(".new")).write_text(text)
         new.replace(self.path)
 
-    def compaction(self, **wishes):
-        return self.memd.post(self.id, "compact", tail_tokens=0, **wishes)["summary"]
+    def compaction(self, **options):
+        return self.memd.post(self.id, "compact", tail_tokens=0, **options)["summary"]
 
     def assert_edited(self):
         for text in self.compaction(), self.compaction(strategy="memory"), self.path.read_text():

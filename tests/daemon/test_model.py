@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from memd.core.errors import NotFound
-from memd.daemon.model.backoff import Backoff
-from memd.demo.story import PROJECT
-from memd.demo.transcript import Recording
+from memd.daemon.summariser.spend import Backoff
+from memd.demo.transcript import PROJECT, Recording
 from tests.support.answers import LONG, answer, answering, model_table
 from tests.support.daemon import replied, routine, said, used
 from tests.support.loopback import Hang, Loopback, Raw, Reply

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from memd.core.errors import Declined
-from memd.core.tokens import estimate
+from memd.core.text.tokens import estimate
 from tests.support.daemon import routine, said, used
 from tests.support.loopback import Loopback, Reply
 

@@ -6,10 +6,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from memd.cli.transcripts import records_of
-from memd.core.conversation import Conversation
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.spans import PAGE_BYTES, pages
 from memd.core.errors import NotFound
-from memd.core.pages import PAGE_BYTES, pages
-from memd.core.tokens import estimate
+from memd.core.text.tokens import estimate
 from memd.hosts import open_source
 from memd.tools import TOOLS
 from tests.support.corpus import each_file, unpack

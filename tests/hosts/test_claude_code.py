@@ -8,7 +8,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from memd.core.marker import plan_in
+from memd.core.text.marker import compaction_id_in
 from tests.support.answers import LONG, answer
 from tests.support.checks import RULE, assert_paired, assert_sound
 from tests.support.claude_code import FULL, ClaudeCode, prepare
@@ -63,7 +63,7 @@ def bash(command):
 
 
 def plans_in(request):
-    return [plan for item in request.items if (plan := plan_in(item.text))]
+    return [plan for item in request.items if (plan := compaction_id_in(item.text))]
 
 
 def results_in(request):

@@ -1,6 +1,6 @@
 import pytest
 
-from memd.core.entries import Kind
+from memd.core.conversation.entries import Kind
 from tests.support.transcripts import TYPED, ClaudeCode, read, sample
 
 

@@ -10,8 +10,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from memd.core.marker import plan_in
-from memd.hosts.codex.detour import Detour, is_listening
+from memd.core.text.marker import compaction_id_in
+from memd.hosts.codex.gateway_config import GatewayConfig, is_listening
 from tests.support.checks import RULE, assert_sound
 from tests.support.codex import FULL, Codex, is_compaction
 from tests.support.loopback import Call, Reply
@@ -69,11 +69,11 @@ def codex(sandbox, model):
 def gateway(sandbox, codex):
     sandbox.run(*SETUP, "--gateway")
     sandbox.start("memd", "gateway")
-    wait_for(lambda: is_listening(Detour.load(sandbox.places.gateway).port))
+    wait_for(lambda: is_listening(GatewayConfig.load(sandbox.places.gateway).port))
 
 
 def summary_in(request):
-    (summary,) = (item.text for item in request.items if plan_in(item.text))
+    (summary,) = (item.text for item in request.items if compaction_id_in(item.text))
     return summary
 
 

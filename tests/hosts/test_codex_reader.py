@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memd.core.entries import Kind, Tool
+from memd.core.conversation.entries import Kind, Tool
 from memd.core.errors import MemdError
 from tests.support.transcripts import PROJECT, Codex, OlderCodex, read
 

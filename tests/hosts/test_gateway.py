@@ -8,7 +8,7 @@ from uuid import uuid4
 import msgspec
 import pytest
 
-from memd.hosts.codex.detour import LOOPBACK, Detour, is_listening
+from memd.hosts.codex.gateway_config import LOOPBACK, GatewayConfig, is_listening
 from tests.support.loopback import Raw
 from tests.support.sandbox import wait_for
 
@@ -16,7 +16,7 @@ BODY = b'{ "input":  [ {"role": "user", "content": "caf\\u00e9"} ] }'
 
 
 def start(sandbox, upstream):
-    detour = Detour.new("mine", upstream)
+    detour = GatewayConfig.new("mine", upstream)
     sandbox.places.data.mkdir()
     sandbox.places.gateway.write_bytes(msgspec.json.encode(detour))
     sandbox.start("memd", "gateway")

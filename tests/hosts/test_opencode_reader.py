@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from memd.core.entries import Kind
+from memd.core.conversation.entries import Kind
 from memd.core.errors import NotFound
 from memd.hosts import active_sessions, looks_like_source
 from tests.support.transcripts import PROJECT, TYPED, OpenCode, read, sample

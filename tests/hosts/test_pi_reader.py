@@ -1,4 +1,4 @@
-from memd.core.entries import Kind, Origin
+from memd.core.conversation.entries import Kind, Origin
 from tests.support.transcripts import Pi, PiVersion1, read, sample
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from memd.core.conversation import Conversation
-from memd.core.entries import Kind, Origin, Tool
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind, Origin, Tool
 from memd.core.errors import MemdError
 from memd.hosts import messages
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 import msgspec
 import pytest
 
-from memd.core.entries import Kind, Origin, Record, Tool
+from memd.core.conversation.entries import Kind, Origin, Record, Tool
 from memd.core.errors import MemdError, NotFound
-from memd.core.marker import as_context, stamp
-from memd.hosts import lines
+from memd.core.text.marker import as_context, stamp
+from memd.hosts import json_lines as lines
 from memd.hosts.source import PULL_BYTES, NotYet
 from tests.support import corpus
 from tests.support.transcripts import (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from memd.core.marker import plan_in
+from memd.core.text.marker import compaction_id_in
 from tests.support.answers import LONG, answer
 from tests.support.checks import RULE, assert_paired, assert_sound
 from tests.support.loopback import Call, Hang, Raw, Reply
@@ -65,7 +65,7 @@ def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, 
         assert_no_step_is_lost(request)
     assert worker.cache_breaks == len(worker.after_compactions)
     assert len(client.summaries) == len(worker.after_compactions)
-    assert all(map(plan_in, client.summaries))
+    assert all(map(compaction_id_in, client.summaries))
     assert len(re.findall(r"memd: compacted \d+K to \d+K tokens in \d+ ms", client.shown)) == len(
         client.summaries
     )
@@ -304,7 +304,7 @@ def test_revert_fork_and_a_manual_compaction_follow_the_right_history(sandbox, c
         post(f"{one}/message", parts=typed("Go on."))
         assert_sound(worker.turns[-1])
         assert "Latin" not in worker.turns[-1].text
-    assert (worker.asides, len(list(filter(plan_in, client.summaries)))) == ([], 2)
+    assert (worker.asides, len(list(filter(compaction_id_in, client.summaries)))) == ([], 2)
 
 
 @only_opencode

@@ -1,8 +1,8 @@
 import pytest
 
-from memd.core.entries import Kind, Origin, Tool
-from memd.core.facts import Fact, Section
-from memd.core.tokens import estimate
+from memd.core.conversation.entries import Kind, Origin, Tool
+from memd.core.memory.facts import Fact, Section
+from memd.core.text.tokens import estimate
 from memd.models.insight import Question
 from memd.models.model import Rejected, Reply
 from memd.models.source import transcript, typed

@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from memd.demo.story import RULE
+from memd.demo.transcript import RULE
 from tests.support.answers import model_table
 from tests.support.daemon import replied, said, used
 from tests.support.sandbox import wait_for

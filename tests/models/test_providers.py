@@ -6,9 +6,9 @@ import anyio
 import pytest
 
 from memd.models.anthropic import Anthropic
-from memd.models.key import read_key
 from memd.models.model import Outage, Rejected, Request, TooLong
 from memd.models.openai import OpenAI
+from memd.models.providers import read_key
 from tests.support.loopback import Loopback, Raw, Reply
 
 REQUEST = Request("Be brief.", "A private sentence.", 50)

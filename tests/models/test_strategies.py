@@ -4,11 +4,11 @@ import anyio
 import pytest
 
 from memd.config import Compact
-from memd.core.entries import Kind, Origin, Tool
-from memd.core.material import Material
-from memd.core.thresholds import Thresholds
-from memd.core.tokens import estimate
-from memd.core.wishes import Wishes
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import Thresholds
+from memd.core.conversation.entries import Kind, Origin, Tool
+from memd.core.summary.inputs import SummaryInput
+from memd.core.text.tokens import estimate
 from memd.models import prompts, strategies
 from memd.models.model import Outage, Reply, TooLong
 from tests.support.script import Script
@@ -25,10 +25,10 @@ def session(kilobytes=100):
     script.add(Origin.ASSISTANT, Kind.THINKING, "Private musing.")
     script.add(Origin.INJECTED, Kind.SUMMARY, "An older summary.")
     script.work(kilobytes)
-    return Material(script.conversation())
+    return SummaryInput(script.conversation())
 
 
-def compact(material, *answers, **wishes):
+def compact(inputs, *answers, **options):
     requests, script = [], iter(answers)
 
     async def ask(request):
@@ -37,8 +37,8 @@ def compact(material, *answers, **wishes):
             raise answer
         return answer
 
-    filled = Compact().fill(Wishes(**{"strategy": "full", "tail_tokens": 0} | wishes), Thresholds())
-    return anyio.run(strategies.compact, material, Thresholds(), filled, ask), requests
+    filled = Compact().fill(CompactOptions(**{"strategy": "full", "tail_tokens": 0} | options), Thresholds())
+    return anyio.run(strategies.compact_by_strategy, inputs, Thresholds(), filled, ask), requests
 
 
 def test_full_has_nine_sections_from_originals_with_the_persons_words_by_code():

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from memd.core.errors import MemdError
-from memd.core.facts import Fact, Overlay, Section
+from memd.core.memory.facts import Fact, Overlay, Section
 from memd.store import memory_file
 from memd.store.memory_file import MemoryFile
 from memd.store.revisions import Revisions

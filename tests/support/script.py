@@ -1,7 +1,7 @@
 """A way to write down a conversation in a few lines."""
 
-from memd.core.conversation import Conversation
-from memd.core.entries import Entry, Kind, Origin, Record, Tool
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Entry, Kind, Origin, Record, Tool
 
 
 class Script:

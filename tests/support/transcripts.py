@@ -2,7 +2,7 @@
 
 import json
 
-from memd.core.conversation import Conversation
+from memd.core.conversation.conversation import Conversation
 from memd.hosts import open_source
 
 PROJECT = "/srv/shop"

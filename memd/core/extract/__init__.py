@@ -1,1 +1,1 @@
-"""What single entries say: quotes, findings, outcomes, files and names."""
+"""The ledger of what records show: the person's messages and rules, commands, files and running work."""

@@ -3,9 +3,9 @@
 import posixpath
 import re
 
-from memd.core.entries import Entry, Tool
+from memd.core.conversation.entries import Entry, Tool
 from memd.core.extract.files import PROSE
-from memd.core.extract.lines import shorten
+from memd.core.text.clipping import shorten
 
 _MOST_CHARS = 60_000
 _CODE_BYTES = 450

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_letters, digits
 
-from memd.core.entries import Entry, Tool
+from memd.core.conversation.entries import Entry, Tool
 
 _MOST_CHARS = 80_000
 _MOST_NAMES = 600

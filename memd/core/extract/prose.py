@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from memd.core.extract.lines import both_ends, inert, one_line, short_paths
+from memd.core.text.clipping import both_ends, short_paths
+from memd.core.text.escaping import inert, one_line
 
 Voice = Literal["closing", "passing", "thinking", "report"]
 

@@ -3,12 +3,14 @@
 import re
 from typing import NamedTuple
 
-from memd.core.entries import Entry, Kind
+from memd.core.conversation.entries import Entry, Kind
 from memd.core.extract.documents import condensed, outline
-from memd.core.extract.lines import Line, both_ends, indented, key_of, one_line, short_paths, shorten
+from memd.core.extract.pastes import Passage, passages
 from memd.core.extract.prose import weigh
-from memd.core.rules import Lead, find_leads
-from memd.core.speech import Passage, passages
+from memd.core.extract.rules import Lead, find_leads
+from memd.core.memory.facts import Line, key_of
+from memd.core.text.clipping import both_ends, short_paths, shorten
+from memd.core.text.escaping import indented, one_line
 
 _PASTES = {"log": "pasted log", "code": "pasted code", "quote": "quoted text", "plan": "pasted plan"}
 _PLAN_BYTES = (480, 1_800, 7_000)

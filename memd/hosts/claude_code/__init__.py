@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from memd.hosts.claude_code.adapter import ClaudeCodeAdapter
 from memd.hosts.claude_code.installer import ClaudeCodeInstaller, config_folder
 from memd.hosts.claude_code.reader import recognise
+from memd.hosts.command_hooks import Event, HookStyle
 from memd.hosts.source import Host
 
 
@@ -11,4 +13,14 @@ def _roots() -> list[Path]:
     return [config_folder() / "projects"]
 
 
-HOST = Host(_roots, recognise, installer=ClaudeCodeInstaller())
+def _transcript_of(event: Event) -> str | None:
+    """In a subagent, Claude Code still gives the parent's transcript."""
+    if event.transcript_path and event.agent_id:
+        return f"{event.transcript_path.removesuffix('.jsonl')}/subagents/agent-{event.agent_id}.jsonl"
+    return event.transcript_path
+
+
+_HOOKS = HookStyle(_transcript_of, most_characters=10_000)  # Longer text is cut to a preview.
+HOST = Host(
+    "claude-code", _roots, recognise, installer=ClaudeCodeInstaller(), adapter=ClaudeCodeAdapter, hooks=_HOOKS
+)

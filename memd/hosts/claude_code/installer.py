@@ -47,7 +47,7 @@ class ClaudeCodeInstaller:
     name = "claude-code"
     program = "claude"
 
-    def plan(self, site: Site) -> list[Change]:
+    def to_install(self, site: Site) -> list[Change]:
         market, settings = _market(site), read_json(_settings())
         changes = self._plugin_files(site, mod_runs=self.diagnose(site).compaction == "replaced")
         source = mapping(mapping(mapping(settings.get("extraKnownMarketplaces")).get("memd")).get("source"))
@@ -56,7 +56,7 @@ class ClaudeCodeInstaller:
         what = f"Let the agent use memd's search and expand without asking, in {_settings()}"
         return changes + edit_json(_settings(), _allow_tools, what)
 
-    def undo(self, site: Site) -> list[Change]:
+    def to_uninstall(self, site: Site) -> list[Change]:
         changes = edit_json(_settings(), _forget_memd, f"Take memd's entries out of {_settings()}")
         registered = "memd" in read_json(config_folder() / "plugins" / "known_marketplaces.json")
         if registered and shutil.which(self.program):

@@ -2,8 +2,8 @@
 
 import re
 
-from memd.core.entries import Kind
-from memd.core.secrets import mask
+from memd.core.conversation.entries import Kind
+from memd.core.text.secrets import mask
 from memd.hosts.draft import Draft
 
 _FROM_THE_HOST = re.compile(

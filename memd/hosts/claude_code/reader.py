@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.entries import ROOT, Header, Kind, Origin, Record, Tool
+from memd.core.conversation.entries import ROOT, Header, Kind, Origin, Record, Tool
 from memd.hosts.anthropic_messages import Message, read_assistant
 from memd.hosts.claude_code.prompts import read_prompt, read_skill
 from memd.hosts.claude_code.results import read_result

@@ -2,7 +2,7 @@
 
 import re
 
-from memd.core.entries import Kind, Todo, Tool
+from memd.core.conversation.entries import Kind, Todo, Tool
 from memd.hosts.decoding import mapping, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from memd.hosts.codex.adapter import CodexAdapter
 from memd.hosts.codex.forks import open_fork
 from memd.hosts.codex.installer import CodexInstaller, home
 from memd.hosts.codex.reader import recognise
+from memd.hosts.command_hooks import HookStyle
 from memd.hosts.source import Host
 
 
@@ -12,4 +14,7 @@ def _roots() -> list[Path]:
     return [home() / "sessions"]
 
 
-HOST = Host(_roots, recognise, open=open_fork, installer=CodexInstaller())
+_HOOKS = HookStyle(shows_notices=True)
+HOST = Host(
+    "codex", _roots, recognise, open=open_fork, installer=CodexInstaller(), adapter=CodexAdapter, hooks=_HOOKS
+)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from memd.core.entries import Header
+from memd.core.conversation.entries import Header
 from memd.core.errors import MemdError
 from memd.hosts.codex.reader import recognise
 from memd.hosts.decoding import mapping, objects, string
 from memd.hosts.files import opened
-from memd.hosts.lines import MAX_LINE_BYTES, Lines
+from memd.hosts.json_lines import MAX_LINE_BYTES, JsonLines
 from memd.hosts.source import Batch, Json, Source
 
 
@@ -29,7 +29,7 @@ class Fork:
             self._done, inner = msgspec.msgpack.decode(cursor, type=tuple[int, bytes]) if cursor else (0, b"")
         except msgspec.DecodeError:
             self._done, inner = 0, cursor  # No file can resume from it, so the first reports a restart.
-        self._header = Lines(path, b"", recognise).header
+        self._header = JsonLines(path, b"", recognise).header
         self._parts: list[tuple[Path, int | None]] = [*reversed([*_ancestors(path)]), (path, None)]
         self._open(min(self._done, len(self._parts) - 1), inner)
 
@@ -57,7 +57,7 @@ class Fork:
 
     def _open(self, part: int, cursor: bytes = b"") -> None:
         path, end = self._parts[part]
-        self._done, self._lines = part, Lines(path, cursor, recognise, end)
+        self._done, self._lines = part, JsonLines(path, cursor, recognise, end)
 
 
 def _base_of(path: Path) -> Json:

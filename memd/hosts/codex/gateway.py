@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from memd.core.errors import MemdError
-from memd.hosts.codex.detour import Detour
+from memd.hosts.codex.gateway_config import GatewayConfig
 from memd.hosts.codex.installer import home
 from memd.hosts.decoding import mapping, mappings
 from memd.hosts.source import Json
@@ -29,8 +29,10 @@ _ONE_HOP = {b"connection", b"host", b"keep-alive", b"te", b"trailer", b"transfer
 
 
 class Gateway:
-    def __init__(self, detour: Detour, socket: Path) -> None:
-        self._detour = detour
+    """The gateway, as an ASGI application."""
+
+    def __init__(self, gateway: GatewayConfig, socket: Path) -> None:
+        self._gateway = gateway
         self._socket = socket
         timeout, limits = httpx2.Timeout(None, connect=30), httpx2.Limits(max_connections=None)
         self._client = httpx2.AsyncClient(timeout=timeout, limits=limits)
@@ -41,7 +43,7 @@ class Gateway:
 
     async def _answer(self, request: Request) -> Response:
         token, slash, path = request.scope["raw_path"].removeprefix(b"/").partition(b"/")
-        if not secrets.compare_digest(token, self._detour.token.encode()):
+        if not secrets.compare_digest(token, self._gateway.token.encode()):
             return _error(404, "This is not the gateway's address.")
         if "upgrade" in request.headers:
             return _error(426, "memd's gateway does not carry WebSockets.")  # Codex then uses HTTP.
@@ -81,7 +83,7 @@ class Gateway:
 
     async def _forward(self, request: Request, path: str, body: bytes) -> Response:
         query = request.scope["query_string"].decode("latin-1")
-        url = self._detour.upstream.rstrip("/") + path + (f"?{query}" if query else "")
+        url = self._gateway.upstream.rstrip("/") + path + (f"?{query}" if query else "")
         # Not `build_request`, which would add the client's own headers and cookies.
         outgoing = httpx2.Request(request.method, url, headers=_end_to_end(request.headers.raw), content=body)
         outgoing.extensions["timeout"] = self._client.timeout.as_dict()

@@ -1,6 +1,12 @@
-"""memd in Codex: two hooks and an MCP server, and for those who choose it a detour through the gateway."""
+"""memd in Codex: two hooks and an MCP server, and for those who choose it the gateway.
 
+Codex skips a hook until its hash is recorded as trusted, and only Codex can say what that hash is.
+"""
+
+import json
 import re
+import subprocess
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,9 +15,9 @@ import msgspec
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from memd import __version__
 from memd.core.errors import MemdError
-from memd.hosts.codex.detour import Detour, is_listening
-from memd.hosts.codex.trust import untrusted
+from memd.hosts.codex.gateway_config import GatewayConfig, is_listening
 from memd.hosts.command_hooks import EVENTS, hook_command
 from memd.hosts.decoding import mapping, mappings, string
 from memd.hosts.files import folder_from
@@ -32,6 +38,7 @@ from memd.hosts.installer import (
 from memd.hosts.source import Json
 
 _OUR_COMMAND = re.compile(r"memd-hook'? codex ")
+_SECONDS = 30
 
 
 def home() -> Path:
@@ -42,7 +49,7 @@ class CodexInstaller:
     name = "codex"
     program = "codex"
 
-    def plan(self, site: Site) -> list[Change]:
+    def to_install(self, site: Site) -> list[Change]:
         command = hook_command(site, self.name, tell=True)
         changes = edit_json(
             _hooks(), lambda hooks: _add_hooks(hooks, command), f"Add two hooks to {_hooks()}"
@@ -53,22 +60,22 @@ class CodexInstaller:
             )
         what = f"Add memd's tools to {_config()}; search and expand run without asking"
         changes += _edit_config(lambda config: _add_server(config, site), what)
-        return changes + (_take_detour(site) if site.gateway else _leave_detour(site))
+        return changes + (_use_gateway(site) if site.gateway else _leave_gateway(site))
 
-    def undo(self, site: Site) -> list[Change]:
+    def to_uninstall(self, site: Site) -> list[Change]:
         positions = _our_positions(read_json(_hooks()))
         what = f"Take memd's entries out of {_config()}"
-        changes = _leave_detour(site) + _edit_config(lambda config: _forget_memd(config, positions), what)
+        changes = _leave_gateway(site) + _edit_config(lambda config: _forget_memd(config, positions), what)
         if positions:
             changes.append(Change(f"Take memd's hooks out of {_hooks()}", _remove_hooks))
         return changes
 
     def diagnose(self, site: Site) -> Diagnosis:
-        config, detour = _read_config(), Detour.load(site.places.gateway)
-        if detour and _chosen_provider(config) == (detour.provider, detour.url):
+        config, gateway = _read_config(), GatewayConfig.load(site.places.gateway)
+        if gateway and _chosen_provider(config) == (gateway.provider, gateway.url):
             fix = "Run `memd setup` or `memd gateway`; `memd setup codex --no-gateway` does without it."
             down = Problem("The gateway is not running, so Codex cannot reach its model.", fix)
-            problems = () if is_listening(detour.port) else (down,)
+            problems = () if is_listening(gateway.port) else (down,)
             return Diagnosis("replaced", "The gateway answers each compaction.", problems)
         if mapping(config.get("features")).get("hooks") is False:
             problem = Problem("Codex runs no hooks.", f"Take `hooks = false` out of {_config()}.")
@@ -154,8 +161,8 @@ def _close_gap(state: Json, event: str, gap: int) -> None:
                 state[f"{key[1]}:{event}:{int(key[2]) - 1}:{key[3]}"] = record
 
 
-def _take_detour(site: Site) -> list[Change]:
-    config, old = _read_config(), Detour.load(site.places.gateway)
+def _use_gateway(site: Site) -> list[Change]:
+    config, old = _read_config(), GatewayConfig.load(site.places.gateway)
     _restore(config, old)
     if not (chosen := _chosen_provider(config)):
         raise MemdError(
@@ -163,27 +170,31 @@ def _take_detour(site: Site) -> list[Change]:
             "compacts on its servers; run `memd setup codex --no-gateway`."
         )
     provider, upstream = chosen
-    detour = Detour(provider, upstream, old.port, old.token) if old else Detour.new(provider, upstream)
+    gateway = (
+        GatewayConfig(provider, upstream, old.port, old.token)
+        if old
+        else GatewayConfig.new(provider, upstream)
+    )
 
     def divert(config: Json) -> None:
         _restore(config, old)
-        config["model_providers"][provider]["base_url"] = detour.url
+        config["model_providers"][provider]["base_url"] = gateway.url
 
-    record = write(site.places.gateway, as_json(msgspec.structs.asdict(detour)))
+    record = write(site.places.gateway, as_json(msgspec.structs.asdict(gateway)))
     return record + _edit_config(divert, f"Send the provider {provider} through the gateway, in {_config()}")
 
 
-def _leave_detour(site: Site) -> list[Change]:
-    detour = Detour.load(site.places.gateway)
+def _leave_gateway(site: Site) -> list[Change]:
+    gateway = GatewayConfig.load(site.places.gateway)
     what = f"Put the provider's own base_url back in {_config()}"
-    return _edit_config(lambda config: _restore(config, detour), what) + remove(site.places.gateway)
+    return _edit_config(lambda config: _restore(config, gateway), what) + remove(site.places.gateway)
 
 
-def _restore(config: Json, detour: Detour | None) -> None:
+def _restore(config: Json, gateway: GatewayConfig | None) -> None:
     """An address that the person has changed since is theirs, and stays."""
-    provider = mapping(mapping(config.get("model_providers")).get(detour.provider)) if detour else {}
-    if detour and provider.get("base_url") == detour.url:
-        provider["base_url"] = detour.upstream
+    provider = mapping(mapping(config.get("model_providers")).get(gateway.provider)) if gateway else {}
+    if gateway and provider.get("base_url") == gateway.url:
+        provider["base_url"] = gateway.upstream
 
 
 def _chosen_provider(config: Json) -> tuple[str, str] | None:
@@ -217,3 +228,42 @@ def _table(parent: Any, *names: str) -> Any:
         if not isinstance(parent, dict):
             raise MemdError(f"`{name}` in {_config()} is not a table; correct it first.")
     return parent
+
+
+def untrusted(command: str, hooks_file: Path) -> dict[str, str]:
+    """The key and hash of each hook in the file that runs `command` and is not trusted."""
+    folders = mappings(_ask("hooks/list", {"cwds": [str(Path.home())]}).get("data"))
+    return {
+        hook["key"]: hook["currentHash"]
+        for folder in folders
+        for hook in mappings(folder.get("hooks"))
+        if hook.get("command") == command
+        and Path(hook.get("sourcePath", "")).resolve() == hooks_file.resolve()
+        if hook.get("trustStatus") != "trusted"
+    }
+
+
+def _ask(method: str, params: Json) -> Json:
+    hello = {"clientInfo": {"name": "memd", "version": __version__}}
+    calls = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"id": 2, "method": method, "params": params},
+    ]
+    with subprocess.Popen(
+        ["codex", "app-server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as server:
+        assert server.stdin and server.stdout
+        deadline = threading.Timer(_SECONDS, server.terminate)
+        deadline.start()
+        try:
+            for call in calls:
+                server.stdin.write(json.dumps(call).encode() + b"\n")
+                server.stdin.flush()
+                answers = (mapping(json.loads(line)) for line in server.stdout)
+                result = next(answer for answer in answers if answer.get("id") == call["id"])["result"]
+            return mapping(result)
+        except (OSError, ValueError, KeyError, StopIteration):
+            raise MemdError("Codex would not list its hooks; update it, or trust them with /hooks.") from None
+        finally:
+            deadline.cancel()
+            server.terminate()

@@ -2,7 +2,7 @@
 
 import re
 
-from memd.core.entries import Kind
+from memd.core.conversation.entries import Kind
 from memd.hosts.decoding import mapping, object_in, string
 from memd.hosts.draft import Draft, text_of, texts
 from memd.hosts.source import Json

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from memd.core.entries import ROOT, Header, Record
-from memd.core.secrets import mask
+from memd.core.conversation.entries import ROOT, Header, Record
+from memd.core.text.secrets import mask
 from memd.hosts import openai_items
 from memd.hosts.codex import prompts, tools
 from memd.hosts.decoding import Tokens, mapping, seconds, string

@@ -2,7 +2,7 @@
 
 import re
 
-from memd.core.entries import Kind, Tool
+from memd.core.conversation.entries import Kind, Tool
 from memd.hosts import openai_items
 from memd.hosts.decoding import mapping, object_in, string
 from memd.hosts.draft import Call, Draft, text_of, texts

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from memd.hosts.files import folder_from
-from memd.hosts.opencode import database, export
-from memd.hosts.opencode.following import Following
-from memd.hosts.shim import ShimInstaller
+from memd.hosts.installer import ShimInstaller
+from memd.hosts.opencode.storage import OPENING, SIGNATURE, Database, Export, Following, changed_since
 from memd.hosts.source import Host, Source
 
 
@@ -21,13 +20,13 @@ def _source_of(path: Path) -> Path | None:
 
 
 def _open(start: bytes, path: Path, cursor: bytes, session: str) -> Source | None:
-    if start.startswith(database.SIGNATURE):
-        return Following(database.Database(path, session), cursor)
-    return Following(export.Export(path), cursor) if export.OPENING.match(start) else None
+    if start.startswith(SIGNATURE):
+        return Following(Database(path, session), cursor)
+    return Following(Export(path), cursor) if OPENING.match(start) else None
 
 
 def _sessions(start: bytes, path: Path, since: float) -> list[str] | None:
-    return database.changed_since(path, since) if start.startswith(database.SIGNATURE) else None
+    return changed_since(path, since) if start.startswith(SIGNATURE) else None
 
 
 _INSTALLER = ShimInstaller(
@@ -38,4 +37,12 @@ _INSTALLER = ShimInstaller(
     why="A plugin shapes each request and answers as the model that OpenCode compacts with.",
 )
 
-HOST = Host(_roots, source_of=_source_of, open=_open, sessions=_sessions, installer=_INSTALLER)
+HOST = Host(
+    "opencode",
+    _roots,
+    source_of=_source_of,
+    open=_open,
+    sessions=_sessions,
+    installer=_INSTALLER,
+    shapes_requests=True,
+)

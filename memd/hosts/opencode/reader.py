@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.entries import Header, Kind, Record, Tool
+from memd.core.conversation.entries import Header, Kind, Record, Tool
 from memd.hosts.decoding import Tokens, mapping, seconds, string
 from memd.hosts.draft import DOCUMENT, IMAGE, Call, Draft, texts
 from memd.hosts.source import Json

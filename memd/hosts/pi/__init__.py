@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from memd.hosts.files import folder_from
+from memd.hosts.installer import ShimInstaller
 from memd.hosts.pi.reader import recognise
-from memd.hosts.shim import ShimInstaller
 from memd.hosts.source import Host
 
 
@@ -24,4 +24,4 @@ _INSTALLER = ShimInstaller(
     why="An extension shapes each request and supplies each compaction.",
 )
 
-HOST = Host(_roots, recognise, installer=_INSTALLER)
+HOST = Host("pi", _roots, recognise, installer=_INSTALLER, shapes_requests=True)

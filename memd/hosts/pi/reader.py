@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.entries import ROOT, Header, Kind, Record, Tool
+from memd.core.conversation.entries import ROOT, Header, Kind, Record, Tool
 from memd.hosts.decoding import ExitCode, Tokens, mapping, mappings, seconds, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json, Reader

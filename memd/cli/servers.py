@@ -1,0 +1,125 @@
+"""The commands that keep running: the daemon, Codex's gateway, the page and the MCP tool server."""
+
+import os
+import socket
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from memd import __version__
+from memd.cli.options import SessionOption
+from memd.core.errors import MemdError, NotFound
+from memd.places import Places
+from memd.tools import TOOLS
+from memd.wire import Wire, session_route
+
+_TIMEOUT_SECONDS = 15
+_ALWAYS_LISTED = {"anthropic/alwaysLoad": True}  # Or Claude Code hides them behind its tool search.
+
+
+def serve() -> None:
+    """Run the daemon in the foreground."""
+    from memd.daemon.server.serve import run_daemon
+
+    run_daemon(Places.find())
+
+
+def gateway() -> None:
+    """Run the Codex gateway in the foreground. `memd setup codex --gateway` sends Codex through it."""
+    import uvicorn
+
+    from memd.daemon.server.listening import notify
+    from memd.hosts.codex.gateway import Gateway
+    from memd.hosts.codex.gateway_config import LOOPBACK, GatewayConfig
+
+    places = Places.find()
+    if not (settings := GatewayConfig.load(places.gateway)):
+        raise MemdError("The gateway is not set up; run `memd setup codex --gateway` first.")
+    try:
+        listener = socket.create_server((LOOPBACK, settings.port))
+    except OSError:
+        raise MemdError(f"Port {settings.port} is taken; another gateway may be running.") from None
+    options = uvicorn.Config(
+        Gateway(settings, places.socket),
+        ws="none",
+        lifespan="off",
+        log_level="warning",
+        server_header=False,
+        date_header=False,
+        timeout_graceful_shutdown=5,
+    )
+    print(
+        f"memd's gateway is listening on port {settings.port} for the provider {settings.provider}.",
+        flush=True,
+    )
+    notify("READY=1")
+    uvicorn.Server(options).run([listener])
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="On 127.0.0.1; 0 for any that is free.")] = 0,
+    browser: Annotated[bool, typer.Option("--open/--no-open", help="Open it in a browser.")] = True,
+) -> None:
+    """Serve a page for reading, searching and correcting what memd holds."""
+    import threading
+    import webbrowser
+
+    import uvicorn
+
+    from memd.web.auth import AuthMiddleware
+    from memd.web.pages import site
+
+    wire = Wire()
+    wire.get("/v1/health")
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        guarded = AuthMiddleware(
+            site(wire), listener.getsockname()[1], lambda link: print(f"Another link: {link}", flush=True)
+        )
+        print(f"{guarded.link}\nThe link works once. Press Ctrl+C to stop.", flush=True)
+        if browser and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=[guarded.link], daemon=True).start()
+        options = uvicorn.Config(guarded, ws="none", lifespan="off", log_level="error", access_log=False)
+        uvicorn.Server(options).run([listener])
+
+
+def mcp(session: SessionOption = None) -> None:
+    """Serve the agent's tools on standard input and output, for the calling session or the one given."""
+    import anyio
+    from mcp import types
+    from mcp.server.lowlevel import Server
+    from mcp.server.stdio import stdio_server
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[types.Tool(**tool, _meta=_ALWAYS_LISTED) for tool in TOOLS])
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text = await anyio.to_thread.run_sync(
+                _call, session, call.name, call.arguments or {}, call.meta or {}
+            )
+        except MemdError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        return types.CallToolResult(content=[types.TextContent(text=text)])
+
+    async def run() -> None:
+        server = Server("memd", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def _call(session: str | None, name: str, arguments: dict[str, Any], meta: Mapping[str, Any]) -> str:
+    if name not in (tool["name"] for tool in TOOLS):
+        raise NotFound("memd has no such tool.")
+    wire = Wire(timeout=_TIMEOUT_SECONDS)
+    caller = wire.post(
+        "/v1/caller",
+        session=session or meta.get("threadId") or os.environ.get("CLAUDE_CODE_SESSION_ID"),
+        call=meta.get("claudecode/toolUseId"),
+        project=str(Path.cwd()),
+    )
+    return str(wire.request("POST", session_route(caller["id"], f"tools/{name}"), arguments)["text"])

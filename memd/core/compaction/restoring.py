@@ -1,0 +1,71 @@
+"""What an agent gets back after a compaction, where its host does not see to that itself."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import PurePath
+
+from memd.core.compaction.compact import Compaction
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import Thresholds
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind
+from memd.core.text.marker import as_context
+from memd.core.text.secrets import mask
+from memd.core.text.tokens import clip
+
+ReadFile = Callable[[PurePath], str | None]  # A file's text as it is now; None if it is not to be restored.
+
+TOTAL_TOKENS = 50_000
+FILES = 5
+EACH_TOKENS = 5_000
+SKILLS_TOKENS = 25_000
+
+
+def room_to_restore(thresholds: Thresholds, compaction: Compaction, *, in_view: bool) -> int:
+    """A share of the tokens that are left before the next compaction. A view's comes sooner."""
+    limit, share = (thresholds.fold, 3) if in_view else (thresholds.threshold, 2)
+    return min(TOTAL_TOKENS, (limit - compaction.tokens_after) // share)
+
+
+def restore(
+    conversation: Conversation, cut: int, options: CompactOptions, room: int, read: ReadFile
+) -> list[str]:
+    """Texts to put after the summary. When not all fit, files go first, then older skills."""
+    count, ledger, wanted = conversation.count, conversation.ledger, options.restore
+
+    def block(title: str, text: str) -> str:
+        kept = clip(text, EACH_TOKENS, count)
+        return as_context(f"{title}{', cut short' * (kept != text)}:\n{kept}")
+
+    def within(budget: int, texts: list[str]) -> list[str]:
+        kept = []
+        for text in texts:
+            if (cost := count(text)) <= budget:
+                kept.append(text)
+                budget -= cost
+        return kept
+
+    texts = [block("The approved plan", ledger.plan)] if "plan" in wanted and ledger.plan else []
+    texts += map(as_context, options.listings)
+    if "skills" in wanted:
+        skills = [block(f"The skill {name}", body) for name, body in reversed(ledger.skills.items())]
+        texts += within(SKILLS_TOKENS, skills)
+    if "files" in wanted:
+        recent = islice(_recent_files(conversation, cut, read), FILES)
+        texts += [block(f"{path} as it is now", text) for path, text in recent]
+    return within(room, texts)
+
+
+def _recent_files(conversation: Conversation, cut: int, read: ReadFile) -> Iterator[tuple[PurePath, str]]:
+    for name, index in reversed(conversation.ledger.read.items()):
+        path = PurePath(name)
+        if index < cut and _was_allowed(conversation, index) and (text := read(path)) is not None:
+            yield path, mask(text)
+
+
+def _was_allowed(conversation: Conversation, index: int) -> bool:
+    """A file that the agent was refused must not reach it this way."""
+    entries = conversation.entries
+    later = (entries[at] for at in range(index, len(entries)))
+    result = next((e for e in later if e.kind is Kind.RESULT and e.call == entries[index].call), None)
+    return result is not None and not result.failed

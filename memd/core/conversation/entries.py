@@ -1,0 +1,104 @@
+"""The host-neutral form of a conversation. Readers produce it; everything else reads only this.
+
+Records are stored as they are declared here, so a field may be added, with a default, but never renamed.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Origin(StrEnum):
+    """Who produced an entry. Only `PERSON` text may ever be quoted as the person's."""
+
+    PERSON = "person"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+    INJECTED = "injected"
+
+
+class Kind(StrEnum):
+    """What an entry is."""
+
+    TEXT = "text"  # A message. When injected: a reminder, hook output or other context from the host.
+    THINKING = "thinking"
+    CALL = "call"
+    RESULT = "result"
+    ANSWER = "answer"  # The person's reply to a question; it arrives beside a result.
+    REFUSAL = "refusal"  # The person's reason for refusing a call; it arrives beside a result.
+    PLAN = "plan"  # A plan that a model wrote and the person approved.
+    SKILL = "skill"  # The body of a skill that the host loaded.
+    REPORT = "report"  # What a subagent or background task sent back after its call had returned.
+    SUMMARY = "summary"  # An earlier compaction, the host's or memd's. Never a source for a new one.
+
+
+class Tool(StrEnum):
+    """What a tool does, whatever its host calls it."""
+
+    READ = "read"
+    EDIT = "edit"
+    WRITE = "write"
+    SHELL = "shell"
+    SEARCH = "search"
+    WEB = "web"
+    TODO = "todo"
+    PLAN = "plan"
+    ASK = "ask"
+    AGENT = "agent"
+    SKILL = "skill"
+    OTHER = "other"
+
+
+class Todo(Struct, frozen=True, omit_defaults=True, gc=False):
+    title: str  # Empty when an update names the task only by its id.
+    status: str  # "pending", "in_progress", "completed" or "deleted"; empty when unchanged.
+    id: str = ""  # Without ids, a list of todos replaces the one before it.
+
+
+class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One piece of a conversation, with secrets masked and images replaced by markers."""
+
+    id: str  # The host's id for the record that holds it; several entries can share one.
+    origin: Origin
+    kind: Kind
+    text: str  # For a call, its arguments as `name: value` lines.
+    time: float = 0.0  # Seconds since the epoch, or 0 when the host gave none.
+    response: str = ""  # Shared by the entries of one model response.
+    call: str = ""  # Shared by a call, its result and any answer, refusal or report that it led to.
+    name: str = ""  # The host's own name for the tool, or the name of a skill.
+    tool: Tool | None = None  # Set on calls.
+    subject: str = ""  # A call's command, pattern, URL or task; the question behind an answer.
+    paths: tuple[str, ...] = ()  # The files a call reads or changes.
+    todos: tuple[Todo, ...] = ()
+    failed: bool = False
+    exit_code: int | None = None
+    agent: str = ""  # The subagent that a result leaves running, or that a report comes from.
+    spilled: str = ""  # The file in which the host left a result too large for its transcript.
+
+    @property
+    def size(self) -> int:
+        return len(self.text.encode())
+
+
+ROOT = ""
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The entries a host keeps under one id. It may hold none and serve only as a link."""
+
+    id: str
+    entries: tuple[Entry, ...] = ()
+    parent: str | None = None  # None, or an unknown id: whatever came last. `ROOT`: nothing.
+    loose: bool = False  # The parent marks the round that this follows, not that round's last record.
+    identity: str = ""  # Equal for a record and a copy that the host wrote under a new id.
+    usage: int = 0  # The provider's count of the context, up to and including this record.
+
+
+class Header(Struct, frozen=True, omit_defaults=True):
+    """What a source says about its session. Empty fields are not known yet."""
+
+    host: str
+    id: str = ""
+    project: str = ""  # The folder that the agent works in.
+    parent: str = ""  # For a subagent, the session that started it.
+    window: int = 0

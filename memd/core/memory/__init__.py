@@ -1,0 +1,1 @@
+"""MEMORY.md and project memory as data: their formats, hand edits, and when the file is due."""

@@ -1,0 +1,77 @@
+"""The items of a session's memory, and what a model or a hand edit can do to them."""
+
+from enum import StrEnum
+from typing import NamedTuple
+from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Section(StrEnum):
+    """The headings of MEMORY.md, in order."""
+
+    RULES = "Standing rules"
+    STATE = "Where the work stands"
+    REQUESTS = "What was asked"
+    DECISIONS = "Decisions and findings"
+    FILES = "Files"
+    COMMANDS = "Commands"
+    NOTES = "Notes"
+
+
+class Fact(Struct, frozen=True, gc=False):
+    """One line of MEMORY.md. A later fact with the same key replaces it."""
+
+    key: str
+    section: Section
+    text: str
+
+
+class Line(NamedTuple):
+    """One line of a summary."""
+
+    at: float  # Its place within its part; in the story, the index of its entry.
+    text: str
+    key: str = ""  # The fact that it shows, by which a hand edit names it.
+    cites: str = ""  # Another fact, which its label quotes.
+
+
+def key_of(kind: str, text: str) -> str:
+    return f"{kind}:{crc32(text.encode()):08x}{len(text):x}"
+
+
+class Insight(Struct, frozen=True, omit_defaults=True):
+    """What a model made of one span, after its answer passed the checks."""
+
+    summaries: tuple[str, str, str, str]  # Longest first.
+    risk: float
+    facts: tuple[Fact, ...] = ()
+    retired: tuple[str, ...] = ()  # Keys of earlier facts of a model's that no longer hold.
+    rules: tuple[str, ...] = ()  # Sentences that the person typed in this span, cut from it by code.
+    reversals: tuple[tuple[str, str], ...] = ()  # An earlier rule, and the person's sentence that ends it.
+
+
+class Change(Struct, frozen=True):
+    """A line that the person has rewritten."""
+
+    was: str
+    now: str
+
+
+class Overlay(Struct, frozen=True, omit_defaults=True):
+    """A person's edits. They lie over the facts and summaries, which stay as they were made."""
+
+    notes: tuple[str, ...] = ()  # Lines added to MEMORY.md.
+    replaced: dict[str, Change] = {}  # By fact key.
+    hidden: dict[str, str] = {}  # Fact key to the text that was deleted.
+    pinned: frozenset[str] = frozenset()  # Ranges of spans that stay long.
+    corrected: dict[str, str] = {}  # Span range to the summary that the person wrote for it.
+
+    def with_pin(self, range: str, pinned: bool) -> "Overlay":
+        return replace(self, pinned=self.pinned | {range} if pinned else self.pinned - {range})
+
+    def with_correction(self, range: str, text: str) -> "Overlay":
+        """An empty text takes a correction back."""
+        corrected = self.corrected | {range: text}
+        return replace(self, corrected={range: text for range, text in corrected.items() if text})

@@ -1,0 +1,152 @@
+"""The facts that MEMORY.md shows, and the compaction that is made of them alone."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+
+from memd.core.conversation.spans import Span
+from memd.core.errors import Declined
+from memd.core.memory.document import FIRST_TOKENS
+from memd.core.memory.facts import Fact, Line, Section, key_of
+from memd.core.summary import reference
+from memd.core.summary.budget import (
+    COMMANDS,
+    DECISIONS,
+    FILES,
+    NOTES,
+    RULES,
+    STATE,
+    Candidate,
+    Focus,
+    candidate,
+    fit,
+    usable,
+)
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import MERGED, Summary, preface
+from memd.core.summary.rules import rule_candidates
+from memd.core.summary.state import State
+from memd.core.summary.story import quote_candidates, telling
+from memd.core.summary.withdrawals import Withdrawals
+from memd.core.text.escaping import inert
+
+MEMORY_TOKENS = 12_000
+
+_REQUESTS = 1
+_SECTIONS = {
+    RULES: Section.RULES,
+    STATE: Section.STATE,
+    _REQUESTS: Section.REQUESTS,
+    DECISIONS: Section.DECISIONS,
+    FILES: Section.FILES,
+    COMMANDS: Section.COMMANDS,
+    NOTES: Section.NOTES,
+}
+# Where a changed line stays once the fact behind it is no longer proposed, by the kind of its key.
+_HOMES = {"rule": RULES, "said": _REQUESTS, "finding": DECISIONS, "model": DECISIONS, "file": FILES}
+_TITLE_TOKENS = 60
+_RULES_SHARE = 0.6
+_MOST_FINDINGS = 60
+_NO_FOCUS = Focus("")
+
+
+def memory_facts(inputs: SummaryInput, budget: int = MEMORY_TOKENS) -> list[Fact]:
+    """One fact for each line of the file, in its order, with the person's edits applied."""
+    return _facts(inputs, usable(budget) - _TITLE_TOKENS, for_agent=False)
+
+
+def memory_summary(inputs: SummaryInput, spans: Sequence[Span], budget: int) -> Summary:
+    whole = f"{spans[0].ref}-{spans[-1].ref}" if len(spans) > 1 else spans[0].ref
+    lines = [f"{preface(budget)} It covers [{whole}]."]
+    facts = _facts(inputs, usable(budget) - inputs.conversation.costs[lines[0]], for_agent=True)
+    unwritten = inputs.conversation.meter.growth < FIRST_TOKENS and not inputs.overlay.notes
+    if unwritten or not facts:
+        raise Declined("The session's memory is still empty.")
+    for section in Section:
+        if members := [f"- {fact.text}" for fact in facts if fact.section is section]:
+            lines += [_heading(section), *members]
+    return Summary("\n".join(lines), [MERGED] * len(spans))
+
+
+def _heading(section: Section) -> str:
+    asides = {Section.RULES: " (later overrides earlier)", Section.NOTES: " from the memory file"}
+    return f"\n## {section}{asides.get(section, '')}"
+
+
+def _facts(inputs: SummaryInput, budget: int, for_agent: bool) -> list[Fact]:
+    """In the file, a person's own lines must stay exactly as they were saved; an agent gets them labelled."""
+    costs = inputs.conversation.costs
+    candidates = _candidates(inputs, budget)
+    if for_agent:
+        ruled = {line.key for one in candidates if one.group == RULES for line in one.lines}
+        candidates = [*_without_changed(inputs, candidates), *reference.note_candidates(inputs, ruled)]
+    else:
+        candidates = _with_edits_as_saved(inputs, candidates)
+    kept = fit(candidates, budget, costs, lambda group, _: costs[_heading(_SECTIONS[group])])
+    facts: dict[str, Fact] = {}
+    for group, line in sorted((one.group, line) for one in kept for line in one.lines):
+        key = line.key or key_of("note", line.text)
+        facts.setdefault(key, Fact(key, _SECTIONS[group], line.text.removeprefix("- ")))
+    return list(facts.values())
+
+
+def _candidates(inputs: SummaryInput, budget: int) -> list[Candidate]:
+    """Hidden facts are left out. Changed ones are still there, to hold their places."""
+    withdrawals, end = Withdrawals(inputs.overlay), len(inputs.conversation.entries)
+    rules = rule_candidates(inputs, int(budget * _RULES_SHARE))
+    ruled = {line.key.partition(":")[2] for one in rules for line in one.lines}
+    state = State(inputs, end)
+    quotes = quote_candidates(inputs, end, budget, _NO_FOCUS, state.shown, ruled)
+    candidates = [
+        *state.candidates,
+        *(one._replace(group=_REQUESTS) for one in quotes),
+        *_findings(inputs, withdrawals, state.shown),
+        *reference.decision_candidates(inputs, budget, _NO_FOCUS),
+        *reference.file_candidates(inputs, budget, _NO_FOCUS),
+        *reference.command_candidates(inputs, _NO_FOCUS, state.shown),
+    ]
+    for one in candidates:
+        lines = one.lines if one.lines[0].key in inputs.overlay.replaced else withdrawals.lines(one.lines)
+        rules += [one._replace(lines=[_as_item(line)]) for line in lines]
+    return rules
+
+
+def _as_item(line: Line) -> Line:
+    text = inert(" ".join(line.text.split())) if "\n" in line.text else line.text
+    return line._replace(text=text if text.startswith("- ") else f"- {text}")
+
+
+def _findings(inputs: SummaryInput, withdrawals: Withdrawals, shown: set[float]) -> Iterator[Candidate]:
+    """The agent's conclusions, from spans that no model has drawn facts from."""
+    spans = inputs.conversation.spans()
+    risky = sorted(spans[:-_MOST_FINDINGS], key=attrgetter("digest.risk"))[-_MOST_FINDINGS:]
+    for span in (*risky, *spans[-_MOST_FINDINGS:]):
+        author, lengths = telling(inputs, span, withdrawals)
+        for lines, worth in lengths[1:3] if author == "code" else ():
+            for line in lines:
+                if line.key.startswith("finding:") and line.at not in shown and worth >= 0.42:
+                    # They come before a model's facts, whose places count back from 0.
+                    placed = Line(line.at - spans[-1].stop - 10**6, f"{line.text} [{span.ref}]", line.key)
+                    yield candidate(worth, DECISIONS, placed)
+
+
+def _without_changed(inputs: SummaryInput, candidates: list[Candidate]) -> Iterator[Candidate]:
+    replaced = inputs.overlay.replaced
+    return (one for one in candidates if one.group == RULES or one.lines[0].key not in replaced)
+
+
+def _with_edits_as_saved(inputs: SummaryInput, candidates: list[Candidate]) -> list[Candidate]:
+    replaced = inputs.overlay.replaced
+    places = {
+        line.key: (one.group, line.at) for one in candidates for line in one.lines if line.key in replaced
+    }
+    kept = [
+        one._replace(lines=[line for line in one.lines if line.key not in replaced]) for one in candidates
+    ]
+    for key, change in replaced.items():
+        group, at = places.get(key) or (_HOMES.get(key.partition(":")[0], STATE), -(10**12))
+        kept.append(Candidate(8.0, group, key, [Line(at, f"- {change.now}", key)]))
+    notes = enumerate(inputs.overlay.notes)
+    return [
+        *kept,
+        *(candidate(8.0, NOTES, Line(at, f"- {note}", key_of("note", note))) for at, note in notes),
+    ]

@@ -1,0 +1,22 @@
+"""How memd recognises its own text when a host hands it back."""
+
+import re
+
+_STAMP = re.compile(r"^# Session record \(memd plan ([0-9a-f]{12})\)$", re.MULTILINE)
+_HOST_PREAMBLE_CHARS = 600
+CONTEXT_TAG = "memd-context"
+
+
+def stamp(compaction_id: str, body: str) -> str:
+    return f"# Session record (memd plan {compaction_id})\n{body}"
+
+
+def compaction_id_in(text: str) -> str | None:
+    """The id of the compaction whose summary `text` is, allowing for what a host puts in front of it."""
+    match = _STAMP.search(text, 0, _HOST_PREAMBLE_CHARS)
+    return match[1] if match else None
+
+
+def as_context(text: str) -> str:
+    """Wrap what memd adds to a conversation, so that it is never read back as the person's words."""
+    return f"<{CONTEXT_TAG}>\n{text.replace(CONTEXT_TAG, 'memd context')}\n</{CONTEXT_TAG}>"

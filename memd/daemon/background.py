@@ -1,0 +1,135 @@
+"""What all background work shares: its backlog and schedule, yielding to requests, and outliving a fault."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from inspect import isawaitable
+from pathlib import Path
+from traceback import extract_tb
+
+import anyio
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from memd.store.database import is_damage
+
+log = logging.getLogger(__name__)
+
+_SLICE_SECONDS = 0.005
+# Answering a request takes the loop several turns; a bare checkpoint would grant it only one.
+_REST_SECONDS = 0.001
+
+
+class Pending:
+    """The ids of the sessions that await one kind of work, oldest first."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, None] = {}
+        self._woken = anyio.Event()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._ids))
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._ids
+
+    def __bool__(self) -> bool:
+        return bool(self._ids)
+
+    def add(self, *ids: str) -> None:
+        self._ids |= dict.fromkeys(ids)
+        self.wake()
+
+    def discard(self, id: str) -> None:
+        self._ids.pop(id, None)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait(self) -> None:
+        """Returns once something has been added, or `wake` called, since it last returned."""
+        await self._woken.wait()
+        self._woken = anyio.Event()
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """The work that sessions leave for the background, by who does it."""
+
+    to_refresh: Pending = field(default_factory=Pending)
+    to_index: Pending = field(default_factory=Pending)
+    to_summarise: Pending = field(default_factory=Pending)
+
+    def discard(self, id: str) -> None:
+        for pending in self.to_refresh, self.to_index, self.to_summarise:
+            pending.discard(id)
+
+
+class Pace:
+    """The pace of a long job. `rest`, between its steps, lets requests in once a time slice is used up."""
+
+    def __init__(self) -> None:
+        self._since = time.perf_counter()
+
+    async def rest(self) -> None:
+        if time.perf_counter() - self._since > _SLICE_SECONDS:
+            await anyio.sleep(_REST_SECONDS)
+            self._since = time.perf_counter()
+
+    async def through(self, steps: Iterable[object]) -> None:
+        for _ in steps:
+            await self.rest()
+
+
+def survive(error: Exception, what: str) -> None:
+    """Log that `what` failed. Only a damaged database is raised again, since nothing can go on with it."""
+    if is_damage(error):
+        raise error
+    log.error("%s failed: %s", what, describe(error))
+
+
+def describe(error: BaseException) -> str:
+    """An error in words for the log. Only the system's own messages are sure not to quote a transcript."""
+    if isinstance(error, OSError | sqlite3.Error):
+        return str(error)
+    frames = extract_tb(error.__traceback__)[-1:]
+    return type(error).__name__ + "".join(f" in {Path(f.filename).name}:{f.lineno}" for f in frames)
+
+
+class _Chore:
+    """A job that recurs. The scheduler only says that it is due, so that shutdown can cancel it safely."""
+
+    def __init__(self, job: Callable[[], object], seconds: float) -> None:
+        self._job = job
+        self._seconds = seconds
+        self._due = anyio.Event()
+
+    async def call(self) -> None:
+        self._due.set()
+
+    async def run(self) -> None:
+        while True:
+            # The scheduler goes by the wall clock, and would fall silent if that were set back.
+            with anyio.move_on_after(2 * self._seconds):
+                await self._due.wait()
+            self._due = anyio.Event()
+            try:
+                if isawaitable(result := self._job()):
+                    await result
+            except Exception as error:
+                survive(error, self._job.__qualname__)
+
+
+async def run_chores(chores: Iterable[tuple[float, Callable[[], object]]]) -> None:
+    scheduler = AsyncIOScheduler(timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True})
+    async with anyio.create_task_group() as tasks:
+        for seconds, job in chores:
+            chore = _Chore(job, seconds)
+            scheduler.add_job(chore.call, "interval", seconds=seconds)
+            tasks.start_soon(chore.run)
+        scheduler.start()
+        try:
+            await anyio.sleep_forever()
+        finally:
+            scheduler.shutdown(wait=False)

@@ -1,0 +1,1 @@
+"""What outlasts a session: a project's memory and notes, the briefing, and tidying."""

@@ -1,0 +1,76 @@
+"""Tidying project memory while nobody is working. Only lines that are as an agent saved them are touched."""
+
+import logging
+import time
+from hashlib import blake2b
+
+from memd.core.errors import MemdError
+from memd.core.memory.project_lines import ProjectLine, duplicates
+from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.registry import Sessions
+from memd.daemon.summariser.spend import MeteredModel
+from memd.models.tidying import read_merges, tidy_request
+from memd.store.files import write_whole
+from memd.store.projects import Project, Projects
+
+log = logging.getLogger(__name__)
+
+QUIET_SECONDS = 30 * 60
+_MOST_LINES = 200
+
+
+class Tidier:
+    """Retires duplicate and stale lines, and has a model merge those that overlap."""
+
+    def __init__(self, sessions: Sessions, access: Access, projects: Projects, model: MeteredModel) -> None:
+        self._sessions = sessions
+        self._access = access
+        self._projects = projects
+        self._model = model
+
+    async def tidy_where_quiet(self) -> None:
+        busy = {s.repository for s in self._sessions.all() if abs(time.time() - s.last_used) < QUIET_SECONDS}
+        for project in self._projects.all():
+            if project.root not in busy and self._access.allows(Need.FOLLOW, Place(project.root)):
+                try:
+                    await self.tidy(project)
+                except MemdError as error:
+                    log.info("A project's memory was not tidied: %s", error)
+
+    async def tidy(self, project: Project) -> None:
+        lines = project.memory.lines()
+        project.retire(
+            project.memory, {*duplicates(lines), *(line for line in lines if _is_stale(project, line))}
+        )
+        if self._model.provider.serves(project.root):
+            await self._merge(project)
+
+    async def _merge(self, project: Project) -> None:
+        """The same lines are never paid for twice."""
+        lines, asked = _candidates(project), project.folder / ".asked"
+        if len(lines) < 2 or (asked.exists() and asked.read_bytes() == _fingerprint(lines)):
+            return
+        texts = [line.text for line in lines]
+        reply = await self._model.ask(tidy_request(texts))
+        if lines != _candidates(project):
+            return
+        write_whole(asked, _fingerprint(lines))
+        for merge in read_merges(reply, texts):
+            merged = ProjectLine.saved(merge.text, project.files_in(merge.text))
+            project.add(project.memory, merged)
+            replaced = [lines[number - 1] for number in merge.lines]
+            project.retire(project.memory, [line for line in replaced if line.text != merged.text])
+        write_whole(asked, _fingerprint(_candidates(project)))
+
+
+def _is_stale(project: Project, line: ProjectLine) -> bool:
+    """A missing project proves nothing: its disk may only be unmounted."""
+    return line.untouched and bool(line.files) and project.has(".") and not any(map(project.has, line.files))
+
+
+def _candidates(project: Project) -> list[ProjectLine]:
+    return [line for line in project.memory.lines() if line.untouched][-_MOST_LINES:]
+
+
+def _fingerprint(lines: list[ProjectLine]) -> bytes:
+    return blake2b("\n".join(line.text for line in lines).encode()).digest()

@@ -1,0 +1,1 @@
+"""The daemon's outside: its socket, HTTP, routes and schedule."""

@@ -1,0 +1,90 @@
+"""What hosts ask for as they run: compactions, views and the answers to their hooks."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+import anyio
+from msgspec import Meta, Struct
+from starlette.requests import Request
+
+from memd.core.errors import NotFound
+from memd.core.text.secrets import mask
+from memd.daemon.compaction import Compactor
+from memd.daemon.hooks import Hooks
+from memd.daemon.server.http import body_of, route
+from memd.daemon.sessions.access import Access, Need
+from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.watcher import Watcher
+from memd.daemon.view import ViewRequest, Views
+from memd.hosts import HOSTS
+from memd.hosts.adapter import CompactRequest
+from memd.hosts.command_hooks import Event, HookStyle
+from memd.hosts.source import Host, NotYet
+from memd.store.commits import CommitLog
+from memd.store.sessions import SessionState
+
+_FIRST_WRITE_SECONDS = 0.5
+_POLL_SECONDS = 0.02
+
+
+class _SteppedAside(Struct, frozen=True):
+    reason: Annotated[str, Meta(max_length=100_000)]
+
+
+@dataclass(frozen=True)
+class CompactionRoutes:
+    access: Access
+    sessions: Sessions
+    watcher: Watcher
+    compactor: Compactor
+    views: Views
+    hooks: Hooks
+    commits: CommitLog
+
+    @route("POST", "/v1/sessions/{id}/compact")
+    async def compact(self, request: Request) -> object:
+        return await self.compactor.serve(self._id(request), await body_of(request, CompactRequest))
+
+    @route("POST", "/v1/sessions/{id}/declined")
+    async def declined(self, request: Request) -> object:
+        """A shim says why it left a compaction to its host."""
+        body = await body_of(request, _SteppedAside)
+        self.commits.decline(self._id(request), mask(body.reason)[:200])
+        return {}
+
+    @route("POST", "/v1/sessions/{id}/view")
+    async def view(self, request: Request) -> object:
+        return await self.views.view(self._id(request), await body_of(request, ViewRequest))
+
+    @route("POST", "/v1/hosts/{host}/compact")
+    async def compact_for_host(self, request: Request) -> object:
+        if not (host := _host(request)) or not host.adapter:
+            raise NotFound("memd has no adapter for this host.")
+        adapter = await body_of(request, host.adapter)
+        state = await self._follow_once_written(adapter.transcript)
+        if adapter.is_precompute:
+            self.access.require(Need.SERVE, state)
+            return {"skip": "memd has the compaction ready."}
+        return await self.compactor.serve_host(state.id, adapter)
+
+    @route("POST", "/v1/hooks/{host}")
+    async def hook(self, request: Request) -> object:
+        host = _host(request)
+        return await self.hooks.answer(await body_of(request, Event), host.hooks if host else HookStyle())
+
+    def _id(self, request: Request) -> str:
+        return self.sessions.find(request.path_params["id"]).id
+
+    async def _follow_once_written(self, transcript: str) -> SessionState:
+        """A session can fill its window with its first step, before its transcript exists."""
+        with anyio.move_on_after(_FIRST_WRITE_SECONDS):
+            while transcript:
+                with suppress(NotFound, NotYet):
+                    return self.watcher.follow(transcript)
+                await anyio.sleep(_POLL_SECONDS)
+        return self.watcher.follow(transcript)
+
+
+def _host(request: Request) -> Host | None:
+    return next((host for host in HOSTS if host.name == request.path_params["host"]), None)

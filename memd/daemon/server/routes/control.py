@@ -1,0 +1,149 @@
+"""The daemon as a whole: its health and status, what it is to leave alone or forget, and its model."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from starlette.requests import Request
+
+from memd.config import Config
+from memd.core.errors import Conflict, MemdError
+from memd.daemon.background import Pending
+from memd.daemon.projects.memory import PathText
+from memd.daemon.server.http import body_of, route
+from memd.daemon.sessions.refresh import Refresher
+from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.retention import Retention
+from memd.daemon.status import Status, health
+from memd.daemon.summariser.logins import HostLogins
+from memd.daemon.summariser.spend import MeteredModel
+from memd.models import model as models
+from memd.store.projects import Projects, repository_of
+from memd.store.sessions import Forgotten
+from memd.store.tables import Pauses, Scope
+
+_PROBE = models.Request("Answer in one word.", "Are you there?", max_tokens=16)
+_HISTORY_DAYS = 30
+
+
+class _Prefix(Struct, frozen=True):
+    session: Annotated[str, Meta(min_length=1)]
+
+
+class _ToForget(Struct, frozen=True):
+    session: str = ""
+    project: PathText = ""
+    everything: bool = False
+
+
+@dataclass(frozen=True)
+class ControlRoutes:
+    status: Status
+    sessions: Sessions
+    projects: Projects
+    pauses: Pauses
+    forgotten: Forgotten
+    retention: Retention
+    to_refresh: Pending
+
+    @route("GET", "/v1/health")
+    async def health(self, request: Request) -> object:
+        return health()
+
+    @route("GET", "/v1/status")
+    async def report(self, request: Request) -> object:
+        return self.status.of_daemon()
+
+    @route("POST", "/v1/complete")
+    async def complete(self, request: Request) -> object:
+        return {"id": self.sessions.complete((await body_of(request, _Prefix)).session)}
+
+    @route("POST", "/v1/pause")
+    async def pause(self, request: Request) -> object:
+        self.pauses.pause(self._checked(await body_of(request, Scope)))
+        return {"paused": self.pauses.scopes}
+
+    @route("POST", "/v1/resume")
+    async def resume(self, request: Request) -> object:
+        scope = await body_of(request, Scope)
+        if scope.session in self.forgotten:
+            self.forgotten.discard(scope.session)
+            return {"paused": self.pauses.scopes}
+        self.pauses.resume(self._checked(scope))
+        named = [state for state in self.sessions.all() if scope.holds(state.id, state.parent, state.project)]
+        self.to_refresh.add(*(state.id for state in named if state.id in self.sessions.live))
+        if any(self.pauses.hold(state.id, state.parent, state.project) for state in named):
+            raise Conflict("Another pause still holds this; `memd resume` alone lifts them all.")
+        return {"paused": self.pauses.scopes}
+
+    @route("POST", "/v1/forget")
+    async def forget(self, request: Request) -> object:
+        body, states = await body_of(request, _ToForget), self.sessions.store.all()
+        if body.session:
+            id = self.sessions.known(body.session).id
+            states, projects = [state for state in states if id in (state.id, state.parent)], []
+        elif body.project.startswith("/"):
+            root = repository_of(body.project)
+            states = [state for state in states if state.repository == root or state.project == body.project]
+            projects = [self.projects.at(root)]
+        elif body.everything:
+            projects = self.projects.all()
+        else:
+            raise MemdError("Give `session`, `project` as a full path, or `everything`.")
+        remaining = await self.retention.forget(states, projects)
+        return {"forgotten": [state.id for state in states], "remaining": list(map(str, remaining))}
+
+    def _checked(self, scope: Scope) -> Scope:
+        return Scope(session=self.sessions.find(scope.session).id) if scope.session else scope
+
+
+class _Quota(Struct, frozen=True):
+    quota_used: float | None = None  # Per cent.
+
+
+class _Answer(Struct, frozen=True):
+    text: str = ""
+    stop_reason: str | None = None
+    tokens: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelRoutes:
+    config: Config
+    sessions: Sessions
+    refresher: Refresher
+    model: MeteredModel
+    logins: HostLogins
+
+    @route("POST", "/v1/model/check")
+    async def check(self, request: Request) -> object:
+        problem = None
+        if self.model.provider.serves():
+            try:
+                await self.model.ask(_PROBE)
+            except MemdError as error:
+                problem = str(error)
+        return {"provider": self.config.model.provider, "problem": problem}
+
+    @route("GET", "/v1/model/spend")
+    async def spend(self, request: Request) -> object:
+        return {"days": [{"day": day, "tokens": n} for day, n in self.model.spend.history(_HISTORY_DAYS)]}
+
+    @route("POST", "/v1/sessions/{id}/jobs/next")
+    async def next_job(self, request: Request) -> object:
+        quota = await body_of(request, _Quota)
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            state = session.state
+        return await self.logins.lease(state, quota.quota_used or 0)
+
+    @route("POST", "/v1/sessions/{id}/jobs/{job}")
+    async def hand_in(self, request: Request) -> object:
+        answer = await body_of(request, _Answer)
+        id, job = self.sessions.find(request.path_params["id"]).id, request.path_params["job"]
+        if answer.error is not None:
+            await self.logins.failed(id, job, answer.error)
+        else:
+            reply = models.Reply(answer.text, answer.stop_reason or "end_turn", answer.tokens or 0)
+            await self.logins.answered(id, job, reply)
+        return {}

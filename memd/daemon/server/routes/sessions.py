@@ -1,0 +1,152 @@
+"""One session: opening and feeding it, its MEMORY.md, looking into it, and pinning or correcting a span."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from starlette.requests import Request
+
+from memd.core.conversation.spans import Span
+from memd.core.errors import Conflict, MemdError, NotFound
+from memd.core.summary.memory_layout import memory_facts
+from memd.core.text.secrets import mask
+from memd.daemon.inspection import Inspector
+from memd.daemon.projects.memory import PathText
+from memd.daemon.server.http import body_of, route
+from memd.daemon.sessions import pushes
+from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.refresh import Refresher
+from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.session import Session, Write
+from memd.daemon.sessions.watcher import Watcher
+from memd.daemon.status import Status
+from memd.hosts.adapter import WindowTokens
+from memd.store.memory_file import MAX_BYTES
+
+
+class _Opening(Struct, frozen=True):
+    transcript: PathText | None = None
+    id: str | None = None  # With a transcript that is a database: which of its sessions.
+    window: WindowTokens | None = None
+    max_output: Annotated[int, Meta(gt=0, le=100_000_000)] | None = None
+    threshold: WindowTokens | None = None
+    project: PathText | None = None
+
+
+class _Saved(Struct, frozen=True):
+    text: Annotated[str, Meta(max_length=MAX_BYTES)]
+
+
+@dataclass(frozen=True)
+class SessionRoutes:
+    access: Access
+    sessions: Sessions
+    refresher: Refresher
+    watcher: Watcher
+    status: Status
+
+    @route("POST", "/v1/sessions")
+    async def open(self, request: Request) -> object:
+        body = await body_of(request, _Opening)
+        self.access.require(Need.READ, Place(body.project or ""))
+        async with self.sessions.hold(self._opened(body)) as session:
+            self.sessions.move_to(session, body.project or session.state.project)
+            told = {"window": body.window, "max_output": body.max_output, "host_threshold": body.threshold}
+            session.update(**{field: value for field, value in told.items() if value})
+            await self.refresher.refresh(session)
+        return self.status.of_session(session.state)
+
+    @route("GET", "/v1/sessions/{id}")
+    async def describe(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            return self.status.of_session(session.state)
+
+    @route("POST", "/v1/sessions/{id}/messages")
+    async def push(self, request: Request) -> object:
+        body = await body_of(request, pushes.Push)
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            self.access.require(Need.FOLLOW, session.state)
+            await pushes.push(session, body)
+        return self.status.of_session(session.state)
+
+    @route("GET", "/v1/sessions/{id}/memory")
+    async def read_memory(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            return _memory(session)
+
+    @route("POST", "/v1/sessions/{id}/memory")
+    async def save_memory(self, request: Request) -> object:
+        """Take the edits in a copy of the file. With no edits, this only makes sure that the file exists."""
+        saved = await body_of(request, _Saved)
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            session.memory.absorb(saved.text)
+            await session.sync_memory(Write.UPDATE)
+            return _memory(session)
+
+    def _opened(self, body: _Opening) -> str:
+        if body.transcript:
+            if not body.transcript.startswith(("/", "~")):
+                raise MemdError("Give the transcript's full path; the daemon does not share your folder.")
+            return self.watcher.follow(body.transcript, body.id or "").id
+        if body.id is None:
+            raise MemdError("Give `transcript`, a path to follow, or `id`, a name for pushed messages.")
+        return self.sessions.for_pushes(body.id, body.project or "").id
+
+
+def _memory(session: Session) -> dict[str, str | None]:
+    """Before the first write is due, this is what the file would say; its path is then null."""
+    if session.memory.path.is_file():
+        return {"path": str(session.memory.path), "text": session.memory.read()}
+    return {"path": None, "text": session.memory.draft(memory_facts(session.inputs))}
+
+
+class _SpanChange(Struct, frozen=True, forbid_unknown_fields=True):
+    pinned: bool | None = None
+    summary: Annotated[str, Meta(max_length=4_000)] | None = None  # Empty to take a correction back.
+
+
+@dataclass(frozen=True)
+class InspectionRoutes:
+    refresher: Refresher
+    inspector: Inspector
+
+    @route("GET", "/v1/sessions/{id}/inspect")
+    async def overview(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            return await self.inspector.overview(session)
+
+    @route("GET", "/v1/sessions/{id}/compactions/{number:int}")
+    async def compaction(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            return self.inspector.compaction(session, request.path_params["number"])
+
+    @route("GET", "/v1/sessions/{id}/spans/{ref}")
+    async def span(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            return self.inspector.span(session, _span(request, session))
+
+    @route("POST", "/v1/sessions/{id}/spans/{ref}")
+    async def change_span(self, request: Request) -> object:
+        change = await body_of(request, _SpanChange)
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            span, overlay = _span(request, session), session.memory.overlay
+            if span.number > len(session.conversation.sealed):
+                raise Conflict(
+                    f"{span.ref} is still growing; it can be pinned or corrected once it is staged."
+                )
+            if change.pinned is not None:
+                overlay = overlay.with_pin(span.range, change.pinned)
+            if change.summary is not None:
+                overlay = overlay.with_correction(
+                    span.range, mask(change.summary.replace("\r\n", "\n").strip())
+                )
+            session.memory.keep(overlay)
+            await session.sync_memory(Write.UPDATE)
+            return self.inspector.span(session, span)
+
+
+def _span(request: Request, session: Session) -> Span:
+    ref, spans = request.path_params["ref"], session.conversation.spans()
+    if found := [span for span in spans if span.ref == ref]:
+        return found[0]
+    raise NotFound(f"This session has no span {ref[:40]!r}; it has {len(spans)}, named s1, s2 and so on.")

@@ -1,0 +1,192 @@
+"""Bringing sessions up to date: for a request that is waiting, and in the background as transcripts grow."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+from memd.config import Config
+from memd.core.compaction.compact import compact
+from memd.core.compaction.options import CompactOptions
+from memd.core.conversation.entries import Record
+from memd.core.errors import Declined, MemdError
+from memd.core.memory.document import memory_due
+from memd.daemon.background import Backlog, Pace, describe, survive
+from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.session import Session, Write
+from memd.hosts import open_source
+from memd.hosts.adapter import LAGGING, Position
+from memd.hosts.source import NotYet
+from memd.store.files import signature
+from memd.store.projects import repository_of
+
+log = logging.getLogger(__name__)
+
+_LAG_SECONDS = 0.5  # Hosts write their transcripts a little late.
+_POLL_SECONDS = 0.02
+_BUSY_SECONDS = 0.005
+
+
+class Refresher:
+    """`refresh` is the one way to bring a session up to date. `run` does that for the backlog, in turns."""
+
+    def __init__(self, config: Config, sessions: Sessions, access: Access, backlog: Backlog) -> None:
+        self.failed: dict[str, str] = {}  # What went wrong in the background, by session.
+        self._config = config
+        self._sessions = sessions
+        self._access = access
+        self._backlog = backlog
+
+    async def refresh(
+        self, session: Session, position: Position | None = None, *, rewind: bool = True, hurry: bool = False
+    ) -> None:
+        """Take in what is new in a held session's transcript and MEMORY.md, and derive all that follows.
+
+        With a `position`, follow the host there, but back only if `rewind` allows it. In a `hurry`, leave to
+        the background what a compaction does not need: MEMORY.md, the figures and the backlog.
+        """
+        pace = Pace()
+        while self._read_batch(session):
+            await pace.rest()
+        if position and self._access.allows(Need.FOLLOW, session.state):
+            await self._go_to(session, position, rewind)
+        await pace.through(session.conversation.stage())
+        due = (
+            not hurry and session.unpublished and memory_due(session.conversation, session.state.memory_mark)
+        )
+        await session.sync_memory(Write.UPDATE if due else Write.IF_EDITED)
+        if session.unpublished and hurry:
+            self._backlog.to_refresh.add(session.id)
+        elif session.unpublished:
+            self._publish(session)
+
+    @asynccontextmanager
+    async def fresh(self, id: str, *, hurry: bool = False, touch: bool = True) -> AsyncIterator[Session]:
+        """The session with this id, held and refreshed. What the caller changes is published afterwards."""
+        async with self._sessions.hold(self._sessions.find(id).id, touch=touch) as session:
+            await self.refresh(session, hurry=hurry)
+            yield session
+            if session.unpublished and not hurry:
+                await self.refresh(session)
+
+    def look_for_edits(self) -> None:
+        for session in self._sessions.live.values():
+            if session.state.memory_updates and (session.memory.unread() or not session.memory.path.exists()):
+                self._backlog.to_refresh.add(session.id)
+
+    def retry_failed(self) -> None:
+        """Try again the sessions whose last turn failed: a full disk may have room again."""
+        self._backlog.to_refresh.add(*self.failed)
+
+    async def run(self) -> None:
+        waiting = self._backlog.to_refresh
+        while True:
+            await waiting.wait()
+            pace = Pace()
+            while waiting:
+                if (id := next(filter(self._sessions.is_free, waiting), None)) is None:
+                    await anyio.sleep(_BUSY_SECONDS)
+                    continue
+                waiting.discard(id)
+                await self._try_turn(id, pace)
+                await pace.rest()
+
+    async def _try_turn(self, id: str, pace: Pace) -> None:
+        before = self.failed.pop(id, None)
+        try:
+            await self._turn(id, pace)
+        except MemdError as error:
+            log.info("Session %s was skipped: %s", id, error)
+        except Exception as error:
+            self.failed[id] = f"memd cannot keep up with this session: {describe(error)}."
+            if self.failed[id] != before:
+                survive(error, f"Session {id}")
+
+    async def _turn(self, id: str, pace: Pace) -> None:
+        """One batch at a time, so that a long transcript starves no other session."""
+        async with self._sessions.hold(id) as session:
+            if self._read_batch(session):
+                self._backlog.to_refresh.add(id)
+                return
+            staged = session.state.spans_staged
+            await pace.rest()
+            await self.refresh(session)
+            if session.state.spans_staged != staged:
+                await pace.rest()
+                with suppress(Declined):  # A rehearsal, which leaves the costly parts cached.
+                    options = self._config.compact.fill(
+                        CompactOptions(strategy="collapse"), session.thresholds
+                    )
+                    compact(session.inputs, session.thresholds, options)
+
+    def _read_batch(self, session: Session) -> bool:
+        """Returns whether there is more. If the transcript is gone, what was stored from it still serves."""
+        state = session.state
+        if not state.transcript or not self._access.allows(Need.FOLLOW, state):
+            return False
+        try:
+            source = session.source or open_source(Path(state.transcript), state.cursor, state.member)
+            session.source = None  # Until its batch is stored, the source is ahead of the session.
+            batch = source.pull()
+        except NotYet:
+            return False
+        except MemdError as error:
+            session.update(problem=str(error))
+            return False
+        self._access.require(Need.READ, Place(source.header.project))
+        if source.cursor != state.cursor or batch.records or batch.restarted:
+            session.add_records(
+                batch.records,
+                restart=batch.restarted,
+                cursor=source.cursor,
+                project=state.project or source.header.project,
+                window=state.window or source.header.window,
+                broken_lines=batch.broken + (0 if batch.restarted else state.broken_lines),
+                problem="",
+                last_written=_last_written(Path(state.transcript)),
+            )
+        session.source = source
+        return batch.more
+
+    async def _go_to(self, session: Session, position: Position, rewind: bool) -> None:
+        with anyio.move_on_after(_LAG_SECONDS):
+            while not position.is_written(session.conversation):
+                if not self._read_batch(session):
+                    await anyio.sleep(_POLL_SECONDS)
+        conversation = session.conversation
+        if not (leaf := position.leaf_in(conversation)):
+            return
+        if not conversation.branch.knows(leaf):
+            raise Declined(LAGGING)
+        index = conversation.index_of(leaf)
+        if index is None or (conversation.entries and index < conversation.rounds.starts[-1]):
+            if not rewind:
+                raise Declined("A preview changes nothing, so it cannot go back to an earlier record.")
+            session.add_records([Record(f"memd-leaf-{leaf}", parent=leaf)])
+
+    def _publish(self, session: Session) -> None:
+        """Update the figures that `status` shows, and hand the session on to the index and the model."""
+        state, conversation = session.state, session.conversation
+        waiting = len(session.unsummarised()) if self._config.model.provider != "none" else 0
+        session.update(
+            context_tokens=conversation.meter.used if state.behind else state.context_tokens,
+            spans_staged=len(conversation.sealed),
+            spans_waiting=waiting,
+            repository=state.repository or repository_of(state.project),
+            behind=False,
+        )
+        session.unpublished = False
+        self._backlog.to_index.add(session.id)
+        if waiting:
+            self._backlog.to_summarise.add(session.id)
+        else:
+            self._backlog.to_summarise.discard(session.id)
+
+
+def _last_written(transcript: Path) -> float:
+    """A database's newest writes are in its log."""
+    found = filter(None, map(signature, (transcript, Path(f"{transcript}-wal"))))
+    return max((modified / 1e9 for _, _, modified in found), default=0.0)

@@ -1,0 +1,206 @@
+"""Every session the daemon knows: finding one, opening one, and letting idle ones leave memory."""
+
+import re
+import shutil
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from hashlib import blake2b
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from memd.core.errors import Conflict, Declined, MemdError, NotFound
+from memd.core.text.tokens import Count
+from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.session import Session
+from memd.hosts import open_source
+from memd.store.projects import repository_of
+from memd.store.sessions import Forgotten, SessionState, note_origin, origins
+from memd.store.tables import Tables
+
+PUSHED = "client"
+IDLE_SECONDS = 10 * 60
+MOST_LIVE = 128
+
+_USABLE_ID = re.compile(r"\w[\w.:@+=~ -]{0,79}")
+
+
+class Sessions:
+    """The registry of sessions, stored and loaded."""
+
+    def __init__(
+        self, tables: Tables, access: Access, forgotten: Forgotten, folder: Path, count: Count
+    ) -> None:
+        self.live: dict[str, Session] = {}
+        self.store = tables.sessions
+        self._tables = tables
+        self._access = access
+        self._forgotten = forgotten
+        self._folder = folder
+        self._count = count
+        self._recover()
+
+    def all(self) -> list[SessionState]:
+        return [state for state in self.store.all() if self._access.allows(Need.READ, state)]
+
+    def of_project(self, repository: str) -> list[SessionState]:
+        return [state for state in self.all() if repository and state.repository == repository]
+
+    def state(self, id: str) -> SessionState | None:
+        return self.live[id].state if id in self.live else self.store.get(id)
+
+    def known(self, id: str) -> SessionState:
+        if not (state := self.state(id)):
+            raise NotFound(f"There is no session {id[:80]!r}; `memd status` lists them.")
+        return state
+
+    def find(self, id: str) -> SessionState:
+        """A known session, outside the ignored projects."""
+        state = self.known(id)
+        self._access.require(Need.READ, state)
+        return state
+
+    def complete(self, prefix: str) -> str:
+        """The id that a person means. Never for programs: `ticket-4` may be gone, and `ticket-42` not."""
+        if self.state(prefix) or prefix in self._forgotten:
+            return prefix
+        matches = self.store.starting(prefix)
+        if len(matches) > 1:
+            raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
+        return matches[0].id if matches else prefix
+
+    def for_transcript(self, path: Path, member: str = "") -> SessionState:
+        """The session that follows a transcript, begun now if need be. Nothing is read yet."""
+        for state in self.store.reading(str(path)):
+            if state.member == member:
+                return self.find(state.id)
+        header = open_source(path, session=member).header
+        self._access.require(Need.READ, Place(header.project))
+        id = header.id if _USABLE_ID.fullmatch(header.id) else _short_hash(header.id)
+        if namesake := self.store.get(id):
+            if namesake.transcript and not Path(namesake.transcript).exists():
+                return self._moved(namesake, path)
+            id = f"{id[:60]}~{_short_hash(str(path))}"
+        state = SessionState(id, header.host, header.project, header.parent, str(path), member)
+        self._access.require(Need.FOLLOW, state)
+        return self._begin(state)
+
+    def for_pushes(self, id: str, project: str) -> SessionState:
+        if not _USABLE_ID.fullmatch(id):
+            raise MemdError(
+                "A session id is up to 80 letters, digits, spaces and ._-:@+=~, the first no sign."
+            )
+        state = self.store.get(id) or SessionState(id, PUSHED, project)
+        if state.transcript:
+            raise Conflict(f"Session {id!r} follows a transcript, so messages cannot be pushed to it.")
+        self._access.require(Need.READ, state)
+        return state if state.last_used else self._begin(state)
+
+    def move_to(self, session: Session, project: str) -> None:
+        """Its host has said which project a session belongs to."""
+        if project != session.state.project:
+            repository = repository_of(project)
+            self._access.require(Need.READ, Place(project, repository))
+            session.update(project=project, repository=repository)
+            note_origin(self.folder_of(session.id), session.state)
+
+    def is_free(self, id: str) -> bool:
+        return id not in self.live or not self.live[id].lock.locked()
+
+    def folder_of(self, id: str) -> Path:
+        return self._folder / id
+
+    @asynccontextmanager
+    async def hold(self, id: str, *, touch: bool = True) -> AsyncIterator[Session]:
+        """A loaded session, for the caller alone. Unless told not to `touch` it, this keeps it in memory.
+
+        After a fault it is loaded afresh from what is stored.
+        """
+        while True:
+            session = self.live.get(id) or self._wake(id)
+            async with session.lock:
+                if self.live.get(id) is not session:
+                    continue
+                try:
+                    if not session.loaded:
+                        await session.load()
+                    if touch:
+                        session.touched = time.monotonic()
+                    yield session
+                except MemdError:
+                    raise
+                except BaseException:
+                    self.live.pop(id, None)
+                    raise
+                return
+
+    @asynccontextmanager
+    async def released(self, session: Session) -> AsyncIterator[None]:
+        """Let go of a held session during a long wait. It may grow meanwhile, but not lose anything."""
+        entries = session.conversation.entries
+        length, last = len(entries), entries[-1]
+        session.lock.release()
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await session.lock.acquire()
+        entries = session.conversation.entries
+        if self.live.get(session.id) is not session:
+            raise NotFound(f"There is no session {session.id!r} any more.")
+        if len(entries) < length or entries[length - 1] is not last:
+            raise Declined("The session was rewound while memd waited for the model.")
+
+    async def remove(self, id: str) -> None:
+        """Delete a session's records, every row that refers to it, and its folder."""
+        session = self.live.get(id)
+        async with session.lock if session else nullcontext():
+            self.live.pop(id, None)
+            shutil.rmtree(self.folder_of(id), ignore_errors=True)
+            self.store.delete(id)
+
+    def release_idle(self) -> None:
+        """Unload the sessions that have been quiet for a while, and the quietest of too many."""
+        by_age = sorted(self.live.values(), key=lambda session: session.touched, reverse=True)
+        for rank, session in enumerate(by_age):
+            idle = time.monotonic() - session.touched > IDLE_SECONDS
+            if (idle or rank >= MOST_LIVE) and not session.lock.locked():
+                del self.live[session.id]
+
+    def _recover(self) -> None:
+        """Know again the sessions of a lost database. Transcripts are reread, and clients push again."""
+        for state in origins(self._folder, known={state.id for state in self.store.all()}):
+            if state.id in self._forgotten:
+                shutil.rmtree(self.folder_of(state.id), ignore_errors=True)
+            else:
+                self.store.add(replace(state, last_used=time.time(), behind=bool(state.transcript)))
+
+    def _wake(self, id: str) -> Session:
+        state = self.known(id)
+        if len(self.live) > MOST_LIVE:
+            self.release_idle()
+        self.live[id] = Session(state, self.folder_of(id), self._tables, self._count)
+        return self.live[id]
+
+    def _begin(self, state: SessionState) -> SessionState:
+        if state.id in self._forgotten or state.parent in self._forgotten:
+            raise Declined(f"memd was told to forget this session; `memd resume {state.id}` lifts that.")
+        state.repository = state.repository or repository_of(state.project)
+        self._access.require(Need.READ, state)
+        note_origin(self.folder_of(state.id), state)
+        state.last_used = time.time()
+        self.store.add(state)
+        return state
+
+    def _moved(self, state: SessionState, path: Path) -> SessionState:
+        if session := self.live.get(state.id):
+            state, session.source = session.state, None
+        state.transcript = str(path)
+        self.store.save(self._begin(state))
+        return state
+
+
+def _short_hash(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=4).hexdigest()

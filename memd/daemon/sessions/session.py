@@ -1,0 +1,187 @@
+"""A session in memory: its conversation, kept in step with its source, the database and MEMORY.md."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from memd.core.compaction.thresholds import Thresholds, thresholds_for
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Kind, Record
+from memd.core.conversation.spans import Span
+from memd.core.errors import MemdError
+from memd.core.memory.document import Mark
+from memd.core.memory.facts import Insight
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.memory_layout import memory_facts
+from memd.core.text.marker import compaction_id_in
+from memd.core.text.tokens import Count
+from memd.core.view.decisions import Decision
+from memd.core.view.shape import Shape
+from memd.daemon.background import Pace
+from memd.hosts.source import Source
+from memd.store.memory_file import MemoryFile
+from memd.store.sessions import SessionState
+from memd.store.tables import Tables
+
+# An editor may save in several writes; half a file would read as a mass deletion.
+_SETTLE_SECONDS = 0.03
+_MOST_WAITS = 5
+_REMEMBERED_UPDATES = 200
+TRIES = 3  # After so many useless answers about a span, its digest stands.
+
+
+class Write(Enum):
+    """When `sync_memory` writes MEMORY.md."""
+
+    IF_EDITED = auto()
+    IF_PRESENT = auto()  # To show new facts. The next update stays due when it was.
+    UPDATE = auto()  # Now, counted as an update.
+
+
+def thresholds_of(state: SessionState) -> Thresholds:
+    return thresholds_for(state.window, state.max_output, state.host_threshold, state.peak_tokens)
+
+
+@dataclass
+class Attempts:
+    """How asking a model about a session's spans has gone so far, by span key."""
+
+    discarded: Counter[str] = field(default_factory=Counter)  # Answers that failed the checks.
+    feedback: dict[str, str] = field(default_factory=dict)  # What was wrong with the last of those.
+    outages: Counter[str] = field(default_factory=Counter)
+    answers_before: dict[str, int] = field(default_factory=dict)  # How many had come at its last outage.
+    looked_up: set[str] = field(default_factory=set)  # Among other sessions' insights.
+
+
+class Session:
+    """A loaded session. Whoever changes it, or awaits while reading it, holds its `lock`."""
+
+    def __init__(self, state: SessionState, folder: Path, tables: Tables, count: Count) -> None:
+        self.state = state
+        self.conversation = Conversation(count=count)
+        self.memory = MemoryFile(folder)
+        self.insights = tables.insights.of(state.id)
+        self.attempts = Attempts(Counter(tables.insights.discarded(state.id)))
+        self.offered: set[str] = set()  # The hints and notes that its agent has been shown.
+        self.source: Source | None = None
+        self.lock = anyio.Lock(fast_acquire=True)
+        self.loaded = False
+        self.touched = time.monotonic()
+        self.unpublished = False  # MEMORY.md, the figures or the backlog do not reflect all that it holds.
+        self._tables = tables
+        self._decisions: list[Decision] | None = None  # Loaded by the first view.
+
+    @property
+    def id(self) -> str:
+        return self.state.id
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return thresholds_of(self.state)
+
+    @property
+    def inputs(self) -> SummaryInput:
+        return SummaryInput(self.conversation, self.state.project, self.insights, self.memory.overlay)
+
+    async def load(self) -> None:
+        pace = Pace()
+        self.conversation = Conversation(count=self.conversation.count)
+        for records in self._tables.sessions.batches(self.id):
+            for record in records:
+                self.conversation.add(record)
+            await pace.rest()
+        self.loaded = self.unpublished = True
+
+    def update(self, **fields: object) -> None:
+        state = replace(self.state, **fields)
+        if state != self.state:
+            self._tables.sessions.save(state)
+            self.state = state
+
+    def add_records(self, records: Sequence[Record], *, restart: bool = False, **fields: object) -> None:
+        """Store records and the state that goes with them, and only then add them to the conversation."""
+        state = replace(self.state, last_used=time.time(), behind=True, **fields)
+        self._tables.sessions.save(state, records, restart=restart)
+        self.state, self.unpublished = state, True
+        if restart:
+            self.conversation = Conversation(count=self.conversation.count)
+        for record in records:
+            self.conversation.add(record)
+        self.state.peak_tokens = self.conversation.meter.peak
+        for entry in (entry for record in records for entry in record.entries):
+            if entry.kind is Kind.SUMMARY and (id := compaction_id_in(entry.text)):
+                self._tables.commits.commit(self.id, id)
+
+    def add_insight(self, key: str, insight: Insight) -> None:
+        self._tables.insights.keep(self.id, key, insight)
+        self.insights[key], self.unpublished = insight, True
+
+    def add_decision(self, shape: Shape, decision: Decision) -> None:
+        decisions = [*shape.decisions, decision]
+        self._tables.decisions.save(self.id, decisions, unchanged=len(shape.decisions))
+        self._decisions = decisions
+
+    def shape(self, overhead: int = 0) -> Shape:
+        """Its next request by the stored decisions, after undoing those that a rewind has passed."""
+        stored = self._tables.decisions.load(self.id) if self._decisions is None else self._decisions
+        standing = [decision for decision in stored if decision.stands_in(self.conversation)]
+        if len(standing) < len(stored):
+            self._tables.decisions.save(self.id, standing, unchanged=0)
+        self._decisions = standing
+        return Shape(self.conversation, standing, overhead)
+
+    def discard_answers(self, key: str, times: int) -> None:
+        """Note how many of a model's answers about a span have been of no use."""
+        self._tables.insights.discard(self.id, key, times)
+        self.attempts.discarded[key], self.unpublished = times, True
+
+    def unsummarised(self) -> list[Span]:
+        """The sealed spans that still want a model's summary. A fork takes over those of its parent."""
+        attempts = self.attempts
+        spans = [s for s in self.conversation.sealed if s.key not in self.insights]
+        spans = [span for span in spans if attempts.discarded[span.key] < TRIES]
+        for key in {span.key for span in spans} - attempts.looked_up:
+            attempts.looked_up.add(key)
+            if insight := self._tables.insights.shared(key, self.state.project):
+                self.add_insight(key, insight)
+        return [span for span in spans if span.key not in self.insights]
+
+    async def sync_memory(self, write: Write = Write.IF_EDITED) -> None:
+        """Take in hand edits, and write MEMORY.md if there were any, it was deleted, or `write` says so."""
+        deleted = self.state.memory_updates and not self.memory.path.exists()
+        try:
+            edited = await self._read_edits()
+            if (
+                edited
+                or deleted
+                or write is Write.UPDATE
+                or (write is Write.IF_PRESENT and self.state.memory_updates)
+            ):
+                self.unpublished = True
+                self.memory.write(memory_facts(self.inputs))
+                self.update(memory_written=time.time())
+        except MemdError as error:  # A file that cannot be read must not be replaced.
+            self.update(memory_problem=str(error))
+            return
+        except OSError as error:  # A compaction does not need the file.
+            self.update(memory_problem=f"{self.memory.path} cannot be written: {error.strerror}.")
+        else:
+            self.update(memory_problem="")
+        if write is Write.UPDATE:
+            mark, updates = Mark.of(self.conversation), self.state.memory_updates + 1
+            history = (*self.state.memory_history[-_REMEMBERED_UPDATES:], mark.entries)
+            self.update(memory_updates=updates, memory_mark=mark, memory_history=history)
+
+    async def _read_edits(self) -> bool:
+        for _ in range(_MOST_WAITS):
+            ages = (time.time() - modified / 1e9 for _, _, modified in self.memory.unread().values())
+            if all(abs(age) >= _SETTLE_SECONDS for age in ages):
+                break
+            await anyio.sleep(_SETTLE_SECONDS)
+        return self.memory.read_edits()

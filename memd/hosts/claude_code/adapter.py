@@ -1,0 +1,123 @@
+"""Fitting a compaction to Claude Code, whose mod describes the rows that it holds and keeps some of them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from memd.core.compaction.compact import notice
+from memd.core.compaction.options import CompactOptions, FocusText
+from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Header, Kind
+from memd.core.errors import Declined
+from memd.hosts.adapter import Adapter, Served
+
+_UNWRITTEN_CHARACTERS = 64_000
+_CHARACTERS_IN_A_TOKEN = 4
+_CARRY_ON = "Carry on with the work from where it stands, without asking the user to repeat anything."
+_BRIEF = "## Your task, as it was given"
+
+
+class Row(Struct, frozen=True):
+    """One of the messages that Claude Code holds."""
+
+    role: str
+    handle: str = ""  # So far the row's id in the transcript, but documented as opaque.
+    size: int = 0  # Characters of text, arguments and results.
+    calls: tuple[str, ...] = ()
+    results: tuple[str, ...] = ()
+
+    @property
+    def is_thinking(self) -> bool:
+        return self.role == "assistant" and not self.size and not self.calls
+
+
+class Answer(Struct, frozen=True):
+    """What the mod puts in place of the conversation."""
+
+    session: str
+    summary: str
+    keep: list[int]  # The rows of the tail.
+    notice: str
+
+
+class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
+    """The conversation that Claude Code is about to compact."""
+
+    rows: Annotated[list[Row], Meta(min_length=1)]
+    trigger: Literal["manual", "auto", "plugin", "precompute"]
+    direct: bool = True  # The mod cannot stand in for the summariser, so Claude Code will restore nothing.
+    focus: FocusText | None = None
+    tokens: int = 0  # The context at the last response, which may not be written yet.
+
+    @property
+    def is_precompute(self) -> bool:
+        return self.trigger == "precompute"
+
+    def options(self) -> CompactOptions:
+        return CompactOptions(
+            focus=self.focus or None,
+            trigger="proactive" if self.trigger == "auto" else "manual",
+            restore=("plan", "skills", "files") if self.direct else (),
+        )
+
+    def is_written(self, conversation: Conversation) -> bool:
+        """Claude Code writes every 100 ms or so. A last round that the tail holds anyway can be missing."""
+        missing, rounds = unwritten(self.rows, conversation), conversation.rounds
+        has_work = any(entry.kind is Kind.RESULT for entry in conversation.entries[rounds.floor :])
+        is_one_round = ("user", "assistant") not in pairwise(row.role for row in missing)
+        is_small = sum(row.size for row in missing) < _UNWRITTEN_CHARACTERS
+        return not missing or (has_work and is_one_round and is_small)
+
+    def leaf_in(self, conversation: Conversation) -> str | None:
+        written = self.rows[: len(self.rows) - len(unwritten(self.rows, conversation))]
+        return written[-1].handle if written and conversation.branch.knows(written[-1].handle) else None
+
+    def fit(self, served: Served, session: Header, conversation: Conversation, milliseconds: float) -> Answer:
+        keep, task = tail_of(self.rows, conversation, served.covered), conversation.entries[0].text
+        # A subagent's task is not a person's message, so a summary may not quote it. It must not be lost.
+        brief = [_BRIEF, task] if session.parent and task.strip() not in served.summary else []
+        carry_on = [_CARRY_ON] if self.direct and self.trigger == "auto" and not keep else []
+        summary = "\n\n".join(part.strip() for part in (served.summary, *brief, *served.restore, *carry_on))
+        missing = sum(row.size for row in unwritten(self.rows, conversation)) // _CHARACTERS_IN_A_TOKEN
+        before, after = max(served.tokens_before, self.tokens), served.tokens_after + missing
+        told = notice(replace(served, tokens_before=before, tokens_after=after), milliseconds)
+        return Answer(session.id, summary, keep, told.removeprefix("memd: "))  # Claude Code adds the name.
+
+
+def locate(rows: Sequence[Row], conversation: Conversation) -> list[int | None]:
+    """Each row's place among the entries, or None for one that the transcript does not show."""
+    by_tool_id = {(entry.kind, entry.call): at for at, entry in enumerate(conversation.entries) if entry.call}
+
+    def place(row: Row) -> int | None:
+        keys = [(Kind.CALL, id) for id in row.calls] + [(Kind.RESULT, id) for id in row.results]
+        by_handle = conversation.index_of(row.handle)
+        return by_tool_id.get(keys[0]) if by_handle is None and keys else by_handle
+
+    return [place(row) for row in rows]
+
+
+def unwritten(rows: Sequence[Row], conversation: Conversation) -> Sequence[Row]:
+    """The rows after the last one that the transcript shows."""
+    places = locate(rows, conversation)
+    return rows[max((index + 1 for index, at in enumerate(places) if at is not None), default=0) :]
+
+
+def tail_of(rows: Sequence[Row], conversation: Conversation, covered: int) -> list[int]:
+    """The rows to keep: all after the last that the summary is known to cover, but for thinking.
+
+    So a row that is not written yet, or not recognised, is kept. It is never taken as covered.
+    """
+    places = locate(rows, conversation)
+    summarised = [index for index, at in enumerate(places) if at is not None and at < covered]
+    if not summarised:
+        raise Declined("The transcript does not match the conversation that Claude Code holds.")
+    start = summarised[-1] + 1
+    called_at = {id: index for index, row in enumerate(rows) for id in row.calls}
+    index = len(rows)
+    while index > start:  # A kept result takes its call with it, and whatever lies between them.
+        index -= 1
+        start = min([start, *(called_at.get(id, start) for id in rows[index].results)])
+    return [index for index in range(start, len(rows)) if not rows[index].is_thinking]

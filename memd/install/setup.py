@@ -1,0 +1,179 @@
+"""What `memd setup` and `memd uninstall` have to change, worked out from what is there."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from memd import __version__, config
+from memd.core.errors import Conflict, MemdError
+from memd.daemon.server.listening import sole_instance
+from memd.hosts import HOSTS
+from memd.hosts.installer import Change, Installer, Site, read, remove, write
+from memd.install.service import COMMANDS, DAEMON, GATEWAY, Supervisor, supervisors
+from memd.models.providers import key_file, key_files
+from memd.places import Places
+from memd.store import database, vocabulary
+from memd.wire import Wire
+
+INSTALLERS = [host.installer for host in HOSTS if host.installer]
+
+# A service and an MCP server start without the shell's environment, and these move what memd looks for.
+_CARRIED = (
+    "MEMD_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME CLAUDE_CONFIG_DIR CODEX_HOME "
+    "PI_CODING_AGENT_DIR PI_CODING_AGENT_SESSION_DIR OPENCODE_DB"
+)
+# MEMD_HOME can name a folder that holds other things too, so a purge takes only what memd puts there.
+_OWN_FILES = "memd.db* memd.lock memd.log memd-gateway.log sessions projects forgotten"
+
+
+@dataclass
+class Part:
+    """Changes that depend on one another: when one fails, the rest are not made."""
+
+    name: str
+    changes: list[Change] = field(default_factory=list)
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, name: str, planning: Callable[[Site], list[Change]], site: Site) -> "Part":
+        try:
+            return cls(name, planning(site))
+        except MemdError as error:
+            return cls(name, problem=str(error))
+
+    def apply(self) -> None:
+        try:
+            for change in self.changes:
+                change.apply()
+        except (MemdError, OSError) as error:
+            self.problem = str(error)
+
+
+def find_site(gateway: bool | None = None) -> Site:
+    places = Places.find()
+    environment = {name: os.environ[name] for name in _CARRIED.split() if os.environ.get(name)}
+    if "MEMD_HOME" in environment:
+        environment["MEMD_HOME"] = str(places.data)
+    beside = Path(sys.argv[0]).absolute().parent
+    programs = Path(sysconfig.get_path("scripts"))
+    # One spelling however memd was started, or each spelling would find the other's shims out of date.
+    programs = programs if (programs / "memd-hook").exists() else beside
+    return Site(places, programs, environment, places.gateway.exists() if gateway is None else gateway)
+
+
+def named(names: Sequence[str]) -> list[Installer]:
+    known = {name: installer for installer in INSTALLERS for name in (installer.name, installer.program)}
+    for name in names:
+        if name not in known:
+            choices = ", ".join(installer.name for installer in INSTALLERS)
+            raise MemdError(f"There is no host {name!r}; choose from {choices}.")
+    return list(dict.fromkeys(known[name] for name in names))
+
+
+def found() -> list[Installer]:
+    return [installer for installer in INSTALLERS if shutil.which(installer.program)]
+
+
+def running_version(places: Places) -> str | None:
+    try:
+        return str(Wire(places.socket, timeout=2).get("/v1/health")["version"])
+    except MemdError:
+        return None
+
+
+def settings_part(places: Places, settings: dict[tuple[str, str], Any], key: str) -> Part:
+    document = tomlkit.parse((read(places.config) or "").removeprefix("\ufeff"))
+    said = []
+    for (table, name), value in settings.items():
+        if document.get(table, {}).get(name) != value:
+            document.setdefault(table, tomlkit.table())[name] = value
+            said.append(f"{table}.{name} = {tomlkit.item(value).as_string()}")
+    what = f"Set {' and '.join(said)} in {places.config}"
+    changes = write(places.config, document.as_string(), what) if said else []
+    if key:
+        model = config.parse(document.as_string(), places.config).model
+        changes += write(key_file(model, places.config.parent), f"{key}\n")
+    return Part("configuration", changes)
+
+
+def vocabulary_part(places: Places) -> Part:
+    what = f"Download the tokenizer's vocabulary (1.7 MB) to {places.cache}"
+    fetch = Change(what, lambda: vocabulary.fetch_vocabulary(places.cache))
+    return Part("tokenizer", [] if vocabulary.has_vocabulary(places.cache) else [fetch])
+
+
+def database_changes(site: Site) -> list[Change]:
+    places = site.places
+
+    def migrate() -> None:
+        # An older daemon may hold the database. The new one migrates it as it starts.
+        with suppress(Conflict), sole_instance(places.lock):
+            database.open_database(places.database).close()
+
+    due = database.needs_migration(places.database)
+    return [Change(f"Back up and migrate {places.database}", migrate)] if due else []
+
+
+def service_part(supervisor: Supervisor, service: str, restart: bool) -> Part:
+    name, changes = f"{service} service", supervisor.outdated(service)
+    version = running_version(supervisor.site.places)  # Asking starts a socket-activated daemon.
+    running = supervisor.running(service)
+    if service == DAEMON and version and not running:
+        return Part(name, problem="memd was started by hand; stop `memd serve`, then run setup again.")
+    if changes or restart or not running or version != __version__:
+        changes.append(supervisor.starting(service))
+    return Part(name, changes)
+
+
+def stopping_parts(site: Site, services: Sequence[str] = tuple(COMMANDS)) -> list[Part]:
+    return [
+        Part(f"{service} service", supervisor.undo(service))
+        for supervisor in supervisors(site)
+        for service in services
+    ]
+
+
+def setup_parts(
+    site: Site, installers: Sequence[Installer], supervisor: Supervisor | None, first: list[Part]
+) -> list[Part]:
+    parts = [*first, Part.of("database", database_changes, site)]
+    parts += [Part.of(installer.name, installer.to_install, site) for installer in installers]
+    changed = any(part.changes for part in parts)
+    if supervisor:
+        refused = any(part.name == "codex" and part.problem for part in parts)
+        services = [DAEMON, GATEWAY] if site.gateway and not refused else [DAEMON]
+        parts += [service_part(supervisor, service, restart=changed) for service in services]
+    return parts if site.gateway else parts + stopping_parts(site, [GATEWAY])
+
+
+def stored(places: Places) -> list[Path]:
+    """What memd keeps after it has been taken out of the clients."""
+    paths = [places.config, *key_files(places.config.parent), vocabulary.vocabulary_path(places.cache)]
+    paths += [path for pattern in _OWN_FILES.split() for path in sorted(places.data.glob(pattern))]
+    paths.append(places.cache / "models")
+    return [path for path in dict.fromkeys([*paths, places.socket]) if path.exists()]
+
+
+def purge_part(places: Places) -> Part:
+    def purge() -> None:
+        try:
+            with sole_instance(places.lock):
+                for path in stored(places):
+                    for change in remove(path):
+                        change.apply()
+        except Conflict:
+            raise Conflict("memd is still running; stop `memd serve`, then purge again.") from None
+        for folder in places.cache, places.socket.parent, places.config.parent, places.data:
+            with suppress(OSError):  # Only an empty one goes.
+                folder.rmdir()
+
+    what = "Delete, for good:" + "".join(f"\n    {path}" for path in stored(places))
+    return Part("data", [Change(what, purge)] if stored(places) else [])
