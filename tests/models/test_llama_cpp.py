@@ -1,4 +1,4 @@
-"""The daemon against a real local model. Opt in by naming the server and the weights: see docs/model.md."""
+"""The daemon against a real local model. It is opt-in: docs/architecture.md says how to run it."""
 
 import os
 import socket
