@@ -1,4 +1,9 @@
-"""Real transcripts, which are kept outside the repository."""
+"""Real transcripts, which are kept outside the repository.
+
+They are fifty sessions of Claude Code, Codex, pi and OpenCode that people published in their own
+repositories, with e-mail addresses, home folders and images replaced. The corpus's MANIFEST.tsv gives
+each file's source, licence and copyright holder.
+"""
 
 import lzma
 import os
