@@ -94,8 +94,9 @@ def make_installed():
 
 
 def make_surface():
-    from memd.config import Config
     from memd.daemon.routes import ROUTES
+
+    from memd.config import Config
 
     with Daemon(surface.SETTINGS) as toured, Daemon("") as box:
         found = {"commands": surface.commands(box), "defaults": surface.defaults()}
