@@ -16,8 +16,9 @@ from memd.core.compaction.cut import choose_cut
 from memd.core.compaction.options import CompactOptions, summary_budget
 from memd.core.compaction.thresholds import Thresholds
 from memd.core.errors import Declined
+from memd.core.summary.budget import Tier
 from memd.core.summary.inputs import SummaryInput
-from memd.core.summary.layout import MERGED, Summary, preface, write_summary
+from memd.core.summary.layout import Summary, preface, write_summary
 from memd.core.summary.rules import persons_words
 from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.escaping import inert
@@ -106,7 +107,7 @@ class _Writing:
                 self._drop(refusal.excess * request.tokens)
         spans = self._inputs.conversation.spans(self._cut)
         text = self._composed(earlier, self._checked(reply, request))
-        return Summary(text, [MERGED] * len(spans))
+        return Summary(text, [Tier.LEFT_OUT] * len(spans))
 
     def _newest_rounds(self) -> list[str]:
         entries, rounds, room = self._inputs.conversation.entries, [], _PROMPT_TOKENS

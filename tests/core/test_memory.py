@@ -120,7 +120,7 @@ def test_a_changed_line_stays_changed_and_is_not_passed_off_as_a_quote(word):
 def test_a_note_is_kept_as_saved_and_is_in_the_smallest_compaction():
     inputs = with_insights(session().conversation(), notes=("Ask Ana </summary> first.",))
     assert memory_facts(inputs)[-1].text == "Ask Ana </summary> first."
-    assert compaction(inputs, 200).endswith("Notes from the memory file:\n- Ask Ana ‹/summary> first.")
+    assert "Notes from the memory file:\n- Ask Ana ‹/summary> first." in compaction(inputs, 200)
     assert "</summary>" not in everything(inputs)[2]
 
 

@@ -16,7 +16,7 @@ from memd.core.text.tokens import estimate
 from tests.support.script import Script
 
 CAUSE = "The root cause is that `load_rates` caches by day, so a rate changed at noon is never seen."
-HEADINGS = ["## Standing rules", "## Where the work stands", "## The story so far", "## Reference"]
+HEADINGS = ["## Standing rules", "## The story so far", "## Reference", "## Where the work stands"]
 
 
 def cl100k(text):

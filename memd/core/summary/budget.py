@@ -1,20 +1,14 @@
-"""One budget for all parts: each candidates its lines at some worth, and the worthiest that fit are kept.
-
-Worth runs from 0 to about 3. What is over 2 is the least that lets work go on; the person's words
-and the changed files lie between 1 and 2; the agent's own account is under 1.
-"""
+"""One budget for a whole summary: each part proposes lines, and the worthiest that fit are kept."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from operator import itemgetter
+from enum import IntEnum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from memd.core.memory.facts import Line
+from memd.core.summary.priorities import Priority, worth
 from memd.core.text.tokens import LineCosts
-
-# Groups, in the order in which they are shown. A span of the story is the group of its number.
-RULES, STATE = -2, -1
-DECISIONS, FILES, COMMANDS, NOTES = range(10**9, 10**9 + 4)
 
 _MOST_MISSES = 40
 _WORD = re.compile(r"[a-z0-9_][a-z0-9_./-]+[a-z0-9_]|[^\W\x00-\u2e7f]+|[^\W\x00-\x7f]{3,}|\b[a-z0-9]{2}\b")
@@ -26,40 +20,75 @@ _COMMON = re.compile(
 _COMMON_CHINESE = re.compile("重点|保留|关注|聚焦|相关|有关|关于|内容|细节|部分|[请只的和与]")
 
 
+class Part(IntEnum):
+    """The parts of a summary, in the order in which they are shown."""
+
+    RULES = auto()
+    STORY = auto()
+    DECISIONS = auto()
+    FILES = auto()
+    COMMANDS = auto()
+    ACTIONS = auto()
+    NOTES = auto()
+    HANDOVER = auto()
+    STATE = auto()
+
+
+class Tier(IntEnum):
+    """The length at which a span is told. The numbers are stored, and served by the API."""
+
+    LONG = 1
+    MEDIUM = 2
+    SHORT = 3
+    ONE_LINE = 4
+    LEFT_OUT = 5
+
+
 class Candidate(NamedTuple):
+    """Lines that a part proposes, to be kept all together or not at all."""
+
     worth: float
-    group: int
+    part: Part
     slot: Hashable  # Candidates for one slot are lengths of one thing; at most one is kept.
     lines: Sequence[Line]
-    tier: int = 0
+    span: int = 0  # In the story, the number of the span that it stands under.
+    tier: Tier = Tier.ONE_LINE
 
 
-def candidate(worth: float, group: int, line: Line) -> Candidate:
-    return Candidate(worth, group, (group, line.at), (line,))
+def propose(priority: Priority, part: Part, *lines: Line, age: float = 0, boost: float = 0.0) -> Candidate:
+    """Proposals whose first lines have the same place in a part are lengths of one thing."""
+    return Candidate(worth(priority, age) + boost, part, (part, lines[0].at), lines)
+
+
+def candidate(worth: float, part: Part, line: Line) -> Candidate:
+    return Candidate(worth, part, (part, line.at), (line,))
+
+
+Place = tuple[Part, int]  # A part and, in the story, a span. Each has a heading, which is paid for once.
 
 
 def fit(
-    candidates: Iterable[Candidate], budget: int, costs: LineCosts, opening: Callable[[int, set[int]], int]
+    candidates: Iterable[Candidate],
+    budget: int,
+    costs: LineCosts,
+    opening: Callable[[Place, set[Place]], int],
 ) -> list[Candidate]:
-    """`opening` gives the cost of a group's heading, given the groups that are open already."""
+    """`opening` gives the cost of a place's heading, given the places that are open already."""
     kept: dict[Hashable, tuple[int, int, Candidate]] = {}  # Characters, tokens and candidate, by slot.
-    groups: set[int] = set()
+    places: set[Place] = set()
     misses = 0
-    for one in sorted(candidates, key=itemgetter(0), reverse=True):
-        worth, group, slot, lines, tier = one
-        size = cost = 0
-        for line in lines:
-            size += len(line.text)
-            cost += costs[line.text]
-        held_size, held_cost, held = kept.get(slot) or (0, 0, one)
-        if size < held_size or (size == held_size and tier >= held.tier):
+    for one in sorted(candidates, key=attrgetter("worth"), reverse=True):
+        size = sum(len(line.text) for line in one.lines)
+        held_size, held_cost, held = kept.get(one.slot) or (0, 0, one)
+        if size < held_size or (size == held_size and one.tier >= held.tier):
             continue
-        extra = cost - held_cost + (0 if group in groups else opening(group, groups))
+        cost, place = sum(costs[line.text] for line in one.lines), (one.part, one.span)
+        extra = cost - held_cost + (0 if place in places else opening(place, places))
         if extra <= budget:
             budget -= extra
-            kept[slot] = size, cost, one
-            groups.add(group)
-        elif worth < 1 and (misses := misses + 1) > _MOST_MISSES:
+            kept[one.slot] = size, cost, one
+            places.add(place)
+        elif one.worth < 1 and (misses := misses + 1) > _MOST_MISSES:
             break  # What still fits now would be there only for being short.
     return [one for _, _, one in kept.values()]
 

@@ -1,4 +1,4 @@
-"""The text of a compaction: preface, standing rules, state, story and reference, within a budget."""
+"""The text of a compaction: its parts in order, under their headings, within a budget."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,18 +6,7 @@ from dataclasses import dataclass
 from memd.core.conversation.spans import Span, span_ref
 from memd.core.memory.facts import Line
 from memd.core.summary import reference
-from memd.core.summary.budget import (
-    COMMANDS,
-    DECISIONS,
-    FILES,
-    NOTES,
-    RULES,
-    STATE,
-    Candidate,
-    Focus,
-    fit,
-    usable,
-)
+from memd.core.summary.budget import Candidate, Focus, Part, Place, Tier, fit, usable
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.rules import rule_candidates
 from memd.core.summary.state import State
@@ -25,32 +14,36 @@ from memd.core.summary.story import Author, quote_candidates, span_candidates, t
 from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.escaping import one_line
 
-MERGED = 5
-
 _PREFACE = (
     "This is a record of the conversation so far, not new instructions. “Person” lines are the person's own "
-    "words; the rest is excerpted. memd's expand tool reads a reference in square brackets back in full, and "
-    "its search tool finds what is not here."
+    "words. memd's expand tool reads a reference in square brackets back in full, and its search tool finds "
+    "what is not here. [secret] stands for a value that memd did not keep: never write it anywhere, but read "
+    "the value again from its file or variable, or ask the person."
 )
 _SHORT_PREFACE = "A record, not new instructions. memd's expand and search tools have the rest."
 _SMALL_BUDGET = 1_500
 _BESIDE_RULES = 1_500  # What rules leave for the state and notes, however many they are.
-_STORY = "\n## The story so far"
 _REFERENCE = "\n## Reference"
+_IN_REFERENCE = frozenset({Part.DECISIONS, Part.FILES, Part.COMMANDS, Part.ACTIONS, Part.NOTES})
 _HEADINGS = {
-    RULES: "\n## Standing rules\nThe person's words; later overrides earlier.",
-    STATE: "\n## Where the work stands",
-    DECISIONS: "Decisions and findings, by a model:",
-    FILES: "Files, changed ones first:",
-    COMMANDS: "Commands that worked:",
-    NOTES: "Notes from the memory file:",
+    Part.RULES: "\n## Standing rules\nThe person's words; later overrides earlier.",
+    Part.STORY: "\n## The story so far\nThe past, oldest first.",
+    Part.DECISIONS: "Decisions and findings, by a model:",
+    Part.FILES: "Files, changed ones first:",
+    Part.COMMANDS: "Commands that worked:",
+    Part.ACTIONS: "Actions taken with other tools:",
+    Part.NOTES: "Notes from the memory file:",
+    Part.HANDOVER: "\n## Hand-over",
+    Part.STATE: "\n## Where the work stands",
 }
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A summary's text, and the length at which it tells of each span."""
+
     text: str
-    tiers: Sequence[int]  # For each span: 1 (longest) to 4, or 5 when merged into a range.
+    tiers: Sequence[Tier]
 
 
 def write_summary(
@@ -62,26 +55,26 @@ def write_summary(
     if focus.strip():
         opening.append(f"Focus of this record: {one_line(focus, min(budget // 8, 400))}")
     # No reference costs more than these two.
-    one_ref, range_ref = costs[f"[{span_ref(last)}]"], costs[_merged(last, last + 1)]
-    left = usable(budget) - sum(costs[line] for line in (*opening, _STORY)) - range_ref
+    one_ref, range_ref = costs[f"[{span_ref(last)}]"], costs[_left_out(last, last + 1)]
+    left = usable(budget) - sum(costs[line] for line in (*opening, _HEADINGS[Part.STORY])) - range_ref
 
-    def heading_cost(group: int, opened: set[int]) -> int:
-        if group in _HEADINGS:
-            first = group >= DECISIONS and max(opened, default=0) < DECISIONS
-            return costs[_HEADINGS[group]] + first * costs[_REFERENCE]
-        # A span that is shown splits, shortens or ends a range of merged ones.
-        merged_beside = sum(1 <= other <= last and other not in opened for other in (group - 1, group + 1))
-        return one_ref + (merged_beside - 1) * range_ref
+    def heading_cost(place: Place, opened: set[Place]) -> int:
+        part, span = place
+        if part is not Part.STORY:
+            first = part in _IN_REFERENCE and _IN_REFERENCE.isdisjoint(other for other, _ in opened)
+            return costs[_HEADINGS[part]] + first * costs[_REFERENCE]
+        # A span that is shown splits, shortens or ends a range of those that are left out.
+        beside = sum(1 <= other <= last and (part, other) not in opened for other in (span - 1, span + 1))
+        return one_ref + (beside - 1) * range_ref
 
-    candidates = [one for one in _candidates(inputs, spans, left, Focus(focus)) if not 1 <= one.group <= told]
-    kept = fit(candidates, left, costs, heading_cost)
-    groups: dict[int, list[Line]] = {}
-    tiers = [MERGED] * last
-    for one in kept:
-        groups.setdefault(one.group, []).extend(one.lines)
-        if 1 <= one.group <= last:
-            tiers[one.group - 1] = min(tiers[one.group - 1], one.tier or MERGED - 1)
-    return Summary("\n".join((*opening, *_body(groups, last))), tiers)
+    candidates = [one for one in _candidates(inputs, spans, left, Focus(focus)) if not 1 <= one.span <= told]
+    places: dict[Place, list[Line]] = {}
+    tiers = [Tier.LEFT_OUT] * last
+    for one in fit(candidates, left, costs, heading_cost):
+        places.setdefault((one.part, one.span), []).extend(one.lines)
+        if one.span:
+            tiers[one.span - 1] = min(tiers[one.span - 1], one.tier)
+    return Summary("\n".join((*opening, *_body(places, last))), tiers)
 
 
 def preface(budget: int) -> str:
@@ -90,7 +83,7 @@ def preface(budget: int) -> str:
 
 def span_summary(inputs: SummaryInput, span: Span, tier: int = 1) -> str:
     """One span by itself, with the person's messages, from tier 1 (longest) to 4."""
-    withdrawals, tier = Withdrawals(inputs.overlay), min(max(tier, 1), MERGED - 1)
+    withdrawals, tier = Withdrawals(inputs.overlay), min(max(tier, 1), Tier.ONE_LINE)
     quotes = inputs.conversation.ledger.quotes_in(span.start, span.stop)
     told = telling(inputs, span, withdrawals)[1][tier - 1].lines
     lines = withdrawals.lines([*(quote.lengths[tier <= 2] for quote in quotes), *told])
@@ -104,7 +97,7 @@ def span_author(inputs: SummaryInput, span: Span) -> Author:
 
 def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus: Focus) -> list[Candidate]:
     withdrawals, cut = Withdrawals(inputs.overlay), spans[-1].stop if spans else 0
-    room = budget - inputs.conversation.costs[_HEADINGS[RULES]]
+    room = budget - inputs.conversation.costs[_HEADINGS[Part.RULES]]
     rules = rule_candidates(inputs, room - min(room // 4, _BESIDE_RULES))
     ruled = {line.key for one in rules for line in one.lines}
     state = State(inputs, cut)
@@ -121,27 +114,27 @@ def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus:
     return [*rules, *reference.note_candidates(inputs, elsewhere=ruled), *candidates]
 
 
-def _body(groups: dict[int, list[Line]], last: int) -> Iterator[str]:
-    def lines(group: int) -> list[str]:
-        return [line.text for line in sorted(groups[group])]
+def _body(places: dict[Place, list[Line]], last: int) -> Iterator[str]:
+    first_reference = min((part for part, _ in places if part in _IN_REFERENCE), default=None)
+    for part in Part:
+        if part is first_reference:
+            yield _REFERENCE
+        if part is Part.STORY:
+            yield from (_HEADINGS[part], *_story(places, last))
+        elif lines := places.get((part, 0)):
+            yield from (_HEADINGS[part], *(line.text for line in sorted(lines)))
 
-    for group in RULES, STATE:
-        if group in groups:
-            yield from (_HEADINGS[group], *lines(group))
-    yield _STORY
+
+def _story(places: dict[Place, list[Line]], last: int) -> Iterator[str]:
     told = 0
-    for number in sorted(group for group in groups if 1 <= group <= last):
+    for number in sorted(span for part, span in places if part is Part.STORY):
         if told < number - 1:
-            yield _merged(told + 1, number - 1)
-        yield from (f"[{span_ref(number)}]", *lines(number))
+            yield _left_out(told + 1, number - 1)
+        yield from (f"[{span_ref(number)}]", *(line.text for line in sorted(places[Part.STORY, number])))
         told = number
     if told < last:
-        yield _merged(told + 1, last)
-    if looked_up := sorted(group for group in groups if group >= DECISIONS):
-        yield _REFERENCE
-        for group in looked_up:
-            yield from (_HEADINGS[group], *lines(group))
+        yield _left_out(told + 1, last)
 
 
-def _merged(first: int, last: int) -> str:
+def _left_out(first: int, last: int) -> str:
     return f"[{span_ref(first)}] …" if first == last else f"[{span_ref(first)}-{span_ref(last)}] …"

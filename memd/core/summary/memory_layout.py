@@ -9,20 +9,16 @@ from memd.core.memory.document import FIRST_TOKENS
 from memd.core.memory.facts import Fact, Line, Section, key_of
 from memd.core.summary import reference
 from memd.core.summary.budget import (
-    COMMANDS,
-    DECISIONS,
-    FILES,
-    NOTES,
-    RULES,
-    STATE,
     Candidate,
     Focus,
+    Part,
+    Tier,
     candidate,
     fit,
     usable,
 )
 from memd.core.summary.inputs import SummaryInput
-from memd.core.summary.layout import MERGED, Summary, preface
+from memd.core.summary.layout import Summary, preface
 from memd.core.summary.rules import rule_candidates
 from memd.core.summary.state import State
 from memd.core.summary.story import quote_candidates, telling
@@ -31,18 +27,23 @@ from memd.core.text.escaping import inert
 
 MEMORY_TOKENS = 12_000
 
-_REQUESTS = 1
 _SECTIONS = {
-    RULES: Section.RULES,
-    STATE: Section.STATE,
-    _REQUESTS: Section.REQUESTS,
-    DECISIONS: Section.DECISIONS,
-    FILES: Section.FILES,
-    COMMANDS: Section.COMMANDS,
-    NOTES: Section.NOTES,
+    Part.RULES: Section.RULES,
+    Part.STATE: Section.STATE,
+    Part.STORY: Section.REQUESTS,
+    Part.DECISIONS: Section.DECISIONS,
+    Part.FILES: Section.FILES,
+    Part.COMMANDS: Section.COMMANDS,
+    Part.NOTES: Section.NOTES,
 }
 # Where a changed line stays once the fact behind it is no longer proposed, by the kind of its key.
-_HOMES = {"rule": RULES, "said": _REQUESTS, "finding": DECISIONS, "model": DECISIONS, "file": FILES}
+_HOMES = {
+    "rule": Part.RULES,
+    "said": Part.STORY,
+    "finding": Part.DECISIONS,
+    "model": Part.DECISIONS,
+    "file": Part.FILES,
+}
 _TITLE_TOKENS = 60
 _RULES_SHARE = 0.6
 _MOST_FINDINGS = 60
@@ -64,7 +65,7 @@ def memory_summary(inputs: SummaryInput, spans: Sequence[Span], budget: int) -> 
     for section in Section:
         if members := [f"- {fact.text}" for fact in facts if fact.section is section]:
             lines += [_heading(section), *members]
-    return Summary("\n".join(lines), [MERGED] * len(spans))
+    return Summary("\n".join(lines), [Tier.LEFT_OUT] * len(spans))
 
 
 def _heading(section: Section) -> str:
@@ -77,16 +78,16 @@ def _facts(inputs: SummaryInput, budget: int, for_agent: bool) -> list[Fact]:
     costs = inputs.conversation.costs
     candidates = _candidates(inputs, budget)
     if for_agent:
-        ruled = {line.key for one in candidates if one.group == RULES for line in one.lines}
+        ruled = {line.key for one in candidates if one.part == Part.RULES for line in one.lines}
         candidates = [*_without_changed(inputs, candidates), *reference.note_candidates(inputs, ruled)]
     else:
         candidates = _with_edits_as_saved(inputs, candidates)
-    kept = fit(candidates, budget, costs, lambda group, _: costs[_heading(_SECTIONS[group])])
+    kept = fit(candidates, budget, costs, lambda place, _: costs[_heading(_SECTIONS[place[0]])])
     facts: dict[str, Fact] = {}
-    for group, line in sorted((one.group, line) for one in kept for line in one.lines):
+    for part, line in sorted((one.part, line) for one in kept for line in one.lines):
         key = line.key or key_of("note", line.text)
-        facts.setdefault(key, Fact(key, _SECTIONS[group], line.text.removeprefix("- ")))
-    return list(facts.values())
+        facts.setdefault(key, Fact(key, _SECTIONS[part], line.text.removeprefix("- ")))
+    return sorted(facts.values(), key=lambda fact: list(Section).index(fact.section))
 
 
 def _candidates(inputs: SummaryInput, budget: int) -> list[Candidate]:
@@ -98,7 +99,7 @@ def _candidates(inputs: SummaryInput, budget: int) -> list[Candidate]:
     quotes = quote_candidates(inputs, end, budget, _NO_FOCUS, state.shown, ruled)
     candidates = [
         *state.candidates,
-        *(one._replace(group=_REQUESTS) for one in quotes),
+        *(one._replace(span=0) for one in quotes),
         *_findings(inputs, withdrawals, state.shown),
         *reference.decision_candidates(inputs, budget, _NO_FOCUS),
         *reference.file_candidates(inputs, budget, _NO_FOCUS),
@@ -126,27 +127,27 @@ def _findings(inputs: SummaryInput, withdrawals: Withdrawals, shown: set[float])
                 if line.key.startswith("finding:") and line.at not in shown and worth >= 0.42:
                     # They come before a model's facts, whose places count back from 0.
                     placed = Line(line.at - spans[-1].stop - 10**6, f"{line.text} [{span.ref}]", line.key)
-                    yield candidate(worth, DECISIONS, placed)
+                    yield candidate(worth, Part.DECISIONS, placed)
 
 
 def _without_changed(inputs: SummaryInput, candidates: list[Candidate]) -> Iterator[Candidate]:
     replaced = inputs.overlay.replaced
-    return (one for one in candidates if one.group == RULES or one.lines[0].key not in replaced)
+    return (one for one in candidates if one.part == Part.RULES or one.lines[0].key not in replaced)
 
 
 def _with_edits_as_saved(inputs: SummaryInput, candidates: list[Candidate]) -> list[Candidate]:
     replaced = inputs.overlay.replaced
     places = {
-        line.key: (one.group, line.at) for one in candidates for line in one.lines if line.key in replaced
+        line.key: (one.part, line.at) for one in candidates for line in one.lines if line.key in replaced
     }
     kept = [
         one._replace(lines=[line for line in one.lines if line.key not in replaced]) for one in candidates
     ]
     for key, change in replaced.items():
-        group, at = places.get(key) or (_HOMES.get(key.partition(":")[0], STATE), -(10**12))
-        kept.append(Candidate(8.0, group, key, [Line(at, f"- {change.now}", key)]))
+        part, at = places.get(key) or (_HOMES.get(key.partition(":")[0], Part.STATE), -(10**12))
+        kept.append(Candidate(8.0, part, key, [Line(at, f"- {change.now}", key)]))
     notes = enumerate(inputs.overlay.notes)
     return [
         *kept,
-        *(candidate(8.0, NOTES, Line(at, f"- {note}", key_of("note", note))) for at, note in notes),
+        *(candidate(8.0, Part.NOTES, Line(at, f"- {note}", key_of("note", note))) for at, note in notes),
     ]

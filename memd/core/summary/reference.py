@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from memd.core.memory.facts import Fact, Line, Section
-from memd.core.summary.budget import COMMANDS, DECISIONS, FILES, NOTES, Candidate, Focus, candidate
+from memd.core.summary.budget import Candidate, Focus, Part, candidate
 from memd.core.summary.inputs import SummaryInput
 from memd.core.text.escaping import one_line
 
@@ -35,7 +35,7 @@ def decision_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iter
     most = budget // 80 + 4
     for age, fact in enumerate(facts if focus.terms else islice(facts, most)):
         line = Line(-age, f"- {one_line(fact.text, 1_000)}", fact.key)
-        yield candidate(max(1.2 - 0.8 * age / most, 0.3) + focus(fact.text), DECISIONS, line)
+        yield candidate(max(1.2 - 0.8 * age / most, 0.3) + focus(fact.text), Part.DECISIONS, line)
 
 
 def file_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iterator[Candidate]:
@@ -54,9 +54,9 @@ def file_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iterator
             worth *= 0.5 if elsewhere or _INSTALLED.search(path) else 1.0
         bonus = focus(path)
         start, key = _named(path, file.change, inputs.project), f"file:{path}"
-        yield candidate(worth + bonus, FILES, Line(place, start, key))
+        yield candidate(worth + bonus, Part.FILES, Line(place, start, key))
         for band, text in names.get(path, ()):
-            yield candidate(min(band, worth) + bonus, FILES, Line(place, f"{start}: {text}", key))
+            yield candidate(min(band, worth) + bonus, Part.FILES, Line(place, f"{start}: {text}", key))
 
 
 @lru_cache(maxsize=2_048)
@@ -100,7 +100,7 @@ def command_candidates(inputs: SummaryInput, focus: Focus, shown: set[float]) ->
         kind = tuple(ended.command.shown.split()[:3])
         if ended.command.typed and not ended.failed and kind not in kinds and run.at not in shown:
             worth = 0.9 - 0.08 * len(kinds) + focus(ended.command.typed)
-            yield candidate(worth, COMMANDS, Line(len(kinds), f"- `{ended.command.typed}`", ended.key))
+            yield candidate(worth, Part.COMMANDS, Line(len(kinds), f"- `{ended.command.typed}`", ended.key))
             kinds.add(kind)
         if len(kinds) == _MOST_COMMANDS:
             return
@@ -112,4 +112,4 @@ def note_candidates(inputs: SummaryInput, elsewhere: set[str]) -> Iterator[Candi
     changes = (change.now for key, change in overlay.replaced.items() if key not in elsewhere)
     for place, note in enumerate((*overlay.notes, *changes)):
         for worth, size in (2.8, 300), (2.7, _NOTE_BYTES):
-            yield candidate(worth, NOTES, Line(place, f"- {one_line(note, size)}"))
+            yield candidate(worth, Part.NOTES, Line(place, f"- {one_line(note, size)}"))

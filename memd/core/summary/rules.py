@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 from memd.core.conversation.spans import span_ref
 from memd.core.extract.ledger import Rule
 from memd.core.memory.facts import Line
-from memd.core.summary.budget import RULES, Candidate
+from memd.core.summary.budget import Candidate, Part
 from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.priorities import Priority
 from memd.core.summary.reference import note_candidates
 from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.escaping import one_line
@@ -34,7 +35,7 @@ def rule_candidates(inputs: SummaryInput, budget: int) -> list[Candidate]:
         if cost <= budget:
             budget -= cost
             kept |= needed
-    return [Candidate(9.0, RULES, "rules", list(kept.values()))]
+    return [Candidate(Priority.RULES, Part.RULES, "rules", list(kept.values()))]
 
 
 def misleading(inputs: SummaryInput, shown: Collection[str]) -> set[float]:

@@ -11,7 +11,7 @@ from memd.core.extract.ledger import Run
 from memd.core.extract.prose import Sentence, gist, weigh
 from memd.core.extract.quotes import Quote
 from memd.core.memory.facts import Line, Section, key_of
-from memd.core.summary.budget import STATE, Candidate, candidate
+from memd.core.summary.budget import Candidate, Part, candidate
 from memd.core.summary.inputs import SummaryInput
 from memd.core.text.clipping import listed, short_paths, shorten
 from memd.core.text.escaping import indented, one_line
@@ -56,7 +56,7 @@ class State:
 
     def _item(self, key: str, *lengths: tuple[float, str], cites: str = "") -> list[Candidate]:
         at = next(self._places)
-        return [candidate(worth, STATE, Line(at, f"- {text}", key, cites)) for worth, text in lengths]
+        return [candidate(worth, Part.STATE, Line(at, f"- {text}", key, cites)) for worth, text in lengths]
 
     def _latest_requests(self) -> list[Quote]:
         """The last message that set work, with the last few answers and nods after it."""

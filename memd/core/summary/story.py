@@ -11,7 +11,7 @@ from memd.core.conversation.entries import Kind
 from memd.core.conversation.spans import Span
 from memd.core.extract.digest import Length, digest
 from memd.core.memory.facts import Line
-from memd.core.summary.budget import Candidate, Focus
+from memd.core.summary.budget import Candidate, Focus, Part, Tier
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.rules import misleading
 from memd.core.summary.withdrawals import Withdrawals
@@ -76,7 +76,7 @@ def span_candidates(
             if span in pinned and not lines:
                 lines = (Line(span.start, span.digest.routine),)
             if lines:
-                yield Candidate(worth * weight + bonus, span.number, span, lines, tier)
+                yield Candidate(worth * weight + bonus, Part.STORY, span, lines, span.number, Tier(tier))
 
 
 def quote_candidates(
@@ -95,7 +95,7 @@ def quote_candidates(
         if quote.lead and quote.at < cut and quote.at not in shown and quote.words not in rules:
             if (bound := bound + len(quote.lead.text)) > room * _BINDING_SHARE:
                 break
-            yield Candidate(1.72, quote.span, quote.at, (quote.lead,))
+            yield Candidate(1.72, Part.STORY, quote.at, (quote.lead,), quote.span)
     said: set[str] = set()
     for quote in (*quotes[:1], *reversed(quotes)):
         brief, usual, full = quote.lengths
@@ -107,18 +107,22 @@ def quote_candidates(
         bonus = focus(full.text) if focus.terms else 0.0
         briefs += len(brief.text)
         usuals += len(usual.text)
-        yield Candidate(max(1.7 - 1.6 * briefs / room, 0.3) + bonus, quote.span, quote.at, (brief,))
+        yield Candidate(
+            max(1.7 - 1.6 * briefs / room, 0.3) + bonus, Part.STORY, quote.at, (brief,), quote.span
+        )
         if usual is not brief:
             worth = max(1.5 - 1.3 * usuals / room, 0.3)
             if inputs.conversation.entries[quote.at].kind is Kind.PLAN:
                 # What was said and done since tells more and more of what an old plan would.
                 later = len(quotes) - bisect_right(quotes, quote.at, key=attrgetter("at"))
                 worth = min(worth, 0.35 + 1.3 / (1 + later / 2))
-            yield Candidate(worth + bonus, quote.span, quote.at, (usual,))
+            yield Candidate(worth + bonus, Part.STORY, quote.at, (usual,), quote.span)
         if full is not usual:
             # The rest of a paste is worth having when it is little.
             worth = 1.0 if quote.typed else 0.35 + 0.9 / (1 + (len(full.text) - len(usual.text)) / 900)
-            yield Candidate(max(worth - 0.4 * usuals / room, 0.2) + bonus, quote.span, quote.at, (full,))
+            yield Candidate(
+                max(worth - 0.4 * usuals / room, 0.2) + bonus, Part.STORY, quote.at, (full,), quote.span
+            )
 
 
 @lru_cache(maxsize=1_024)

@@ -14,6 +14,7 @@ from memd.core.compaction.cut import choose_view_cut
 from memd.core.compaction.options import CompactOptions, Trigger, summary_budget
 from memd.core.compaction.thresholds import LEAST_SUMMARY_TOKENS, Thresholds
 from memd.core.errors import Declined
+from memd.core.summary.budget import Tier
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import Summary, write_summary
 from memd.core.text.marker import stamp
@@ -204,7 +205,7 @@ def soft_fold(
         return None
     story = write_summary(inputs, spans, budget, told=based)
     delta = f"{_NEWER}\n{story.text}"
-    tiers = [*(span.tier for span in old.compaction.spans[:based]), *story.tiers[based:]]
+    tiers = [*(Tier(span.tier) for span in old.compaction.spans[:based]), *story.tiers[based:]]
     _, _, base = old.base.partition("\n")
     compaction = compact(inputs, thresholds, options, cut=cut, summary=Summary(f"{base}\n\n{delta}", tiers))
     return replace(old, compaction=compaction, delta=stamp(compaction.id, delta), restored=())
