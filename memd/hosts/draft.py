@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import Entry, Kind, Origin, Record, Todo, Tool
+from memd.core.conversation.entries import Entry, Kind, Origin, Record, Stop, Todo, Tool
 from memd.core.text.marker import CONTEXT_TAG, compaction_id_in
 from memd.core.text.secrets import mask
 from memd.core.text.tokens import estimate
@@ -82,6 +82,14 @@ class Draft:
     def assistant(self, text: str, kind: Kind = Kind.TEXT) -> None:
         if text.strip():
             self._add(Origin.ASSISTANT, kind, text, response=self.response)
+
+    def stop(self, stop: Stop | None) -> None:
+        """Mark the response's last message with how it stopped, or else add an empty entry to say so."""
+        last = self.entries[-1] if self.entries else None
+        if stop and last and last.kind is Kind.TEXT:
+            self.entries[-1] = msgspec.structs.replace(last, stop=stop)
+        elif stop in (Stop.ENDED, Stop.INTERRUPTED):
+            self._add(Origin.INJECTED, Kind.TEXT, "", stop=stop)
 
     def hidden_thinking(self) -> None:
         """Reasoning with no readable text, which a cut must still not part from what follows it."""

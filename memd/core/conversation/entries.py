@@ -27,6 +27,8 @@ class Kind(StrEnum):
     ANSWER = "answer"  # The person's reply to a question; it arrives beside a result.
     REFUSAL = "refusal"  # The person's reason for refusing a call; it arrives beside a result.
     PLAN = "plan"  # A plan that a model wrote and the person approved.
+    TASK = "task"  # What another agent told this one, its subagent or teammate, to do.
+    GOAL = "goal"  # An objective that the host holds the agent to across turns. With no text, it is over.
     SKILL = "skill"  # The body of a skill that the host loaded.
     REPORT = "report"  # What a subagent or background task sent back after its call had returned.
     SUMMARY = "summary"  # An earlier compaction, the host's or memd's. Never a source for a new one.
@@ -47,6 +49,42 @@ class Tool(StrEnum):
     AGENT = "agent"
     SKILL = "skill"
     OTHER = "other"
+
+
+class Stop(StrEnum):
+    """What the host recorded about the agent's turn at an entry."""
+
+    ENDED = "ended"  # On the closing message, or on an empty entry if the host says so only afterwards.
+    CONTINUES = "continues"  # On a message after which the agent had more to do.
+    INTERRUPTED = "interrupted"  # The person or an error cut the turn short.
+
+
+class JobKind(StrEnum):
+    """The sorts of background work."""
+
+    SHELL = "shell"
+    MONITOR = "monitor"
+    SUBAGENT = "subagent"
+    TEAMMATE = "teammate"
+    WORKFLOW = "workflow"
+    SCRIPT = "script"
+
+
+class JobStatus(StrEnum):
+    """Whether background work is live."""
+
+    RUNNING = "running"
+    IDLE = "idle"  # A teammate that waits for its next message.
+    ENDED = "ended"
+
+
+class Job(Struct, frozen=True, omit_defaults=True, gc=False):
+    """News of background work."""
+
+    id: str  # Empty for all work of this kind, or for all work.
+    status: JobStatus
+    kind: JobKind | None = None  # Given when the work starts.
+    seconds: float = 0.0  # How long the host lets it run, if there is a limit.
 
 
 class Todo(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -72,8 +110,13 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     todos: tuple[Todo, ...] = ()
     failed: bool = False
     exit_code: int | None = None
-    agent: str = ""  # The subagent that a result leaves running, or that a report comes from.
+    agent: str = ""  # The subagent or background task that a report comes from.
     spilled: str = ""  # The file in which the host left a result too large for its transcript.
+    stop: Stop | None = None  # None where the host does not say. `extract.turns` draws the conclusions.
+    folder: str = ""  # On calls: where the agent was working.
+    branch: str = ""  # On calls: the git branch that the host last recorded.
+    jobs: tuple[Job, ...] = ()
+    polls: str = ""  # On a call: the job whose further output it fetches.
 
     @property
     def size(self) -> int:

@@ -9,6 +9,7 @@ from memd.core.extract.documents import content, outline, pointed_to
 from memd.core.extract.files import File, Files
 from memd.core.extract.quotes import Quote, quote
 from memd.core.extract.rules import find_reversals, find_rules, strength
+from memd.core.extract.turns import Turns
 
 _MOST_FAILURES = 8
 _MOST_COMMANDS = 200
@@ -46,6 +47,7 @@ class Ledger:
         self.quotes: list[Quote] = []
         self.binding: list[Quote] = []  # Those that may hold a rule which `rules` lacks, likeliest first.
         self.rules: dict[str, Rule] = {}  # By text, in the order in which they were last said.
+        self.turns = Turns()
         self.files = Files()
         self.edits = 0
         self.read: dict[str, int] = {}  # Path to the index of its latest read, oldest first.
@@ -63,6 +65,7 @@ class Ledger:
 
     def add(self, entry: Entry, index: int, ref: str) -> None:
         span = int(ref[1:])
+        self.turns.add(entry, index)
         if entry.origin is Origin.PERSON:
             self._add_words(entry, index, span)
         elif entry.kind is Kind.CALL:
