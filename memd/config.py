@@ -57,6 +57,7 @@ class Model(Table, frozen=True):
     name: str = "claude-haiku-5-5"
     base_url: Annotated[str, Meta(pattern=r"^(https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?)?$")] = ""
     api_key_env: str = ""
+    deadline_seconds: Positive | None = None  # None: by whether the server is hosted or local.
     daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
     exclude: tuple[str, ...] = ()
 

@@ -1,8 +1,6 @@
 """Anthropic's Messages API, through the official SDK."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -36,26 +34,28 @@ class _Message(Struct):
 
 
 class Anthropic:
+    """A model behind the Messages API."""
+
     def __init__(self, name: str, base_url: str) -> None:
         """Slow: importing the SDK takes seconds."""
-        self._name = name
-        with _without_sdk_variables():
-            import anthropic
+        import anthropic
 
-            self._errors = anthropic.APIStatusError, anthropic.APIConnectionError
-            self._client = anthropic.AsyncAnthropic(
-                api_key="set for each call",
-                base_url=base_url or BASE_URL,
-                max_retries=0,  # The SDK would sleep through a retry-after while it holds a slot.
-                open_telemetry=False,
-                http_client=transport.http_client(),
-            )
-            self._messages = self._client.messages.with_raw_response
+        # The SDK adds these by itself, but they are meant for the endpoint that the shell is set up for.
+        stray = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+        self._omitted = {line.partition(":")[0].strip(): anthropic.omit for line in stray}
+        self._name = name
+        self._errors = anthropic.APIStatusError, anthropic.APIConnectionError
+        self._messages = anthropic.AsyncAnthropic(
+            api_key="set for each call",
+            base_url=base_url or BASE_URL,
+            max_retries=0,  # The SDK would sleep through a retry-after while it holds a slot.
+            open_telemetry=False,
+            http_client=transport.http_client(base_url),
+        ).messages.with_raw_response
 
     async def complete(self, request: Request, key: str) -> Reply:
         if not key:
             raise Outage("There is no API key; run memd setup, or name its variable in model.api_key_env.")
-        self._client.api_key = key
         refused, disconnected = self._errors
         try:
             # Raw, because the SDK hands back whatever came with status 200 as if it were a message.
@@ -64,22 +64,13 @@ class Anthropic:
                 max_tokens=request.max_tokens,
                 system=request.system,
                 messages=[{"role": "user", "content": request.prompt}],
+                extra_headers={**self._omitted, "X-Api-Key": key},
             )
             response = raw.http_response
         except refused as error:
             response = error.response
         except disconnected as error:
             raise transport.broken(error.__cause__) from None
-        message = transport.decode(response, _Message)
+        message = transport.decode(response, _Message, request, key)
         text = "".join(block.text for block in message.content if block.type == "text")
         return Reply(text, message.stop_reason or "", message.usage.total if message.usage else 0)
-
-
-@contextmanager
-def _without_sdk_variables() -> Iterator[None]:
-    """They would add headers meant for another endpoint, or write each request into the log."""
-    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("ANTHROPIC_")}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)

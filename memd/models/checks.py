@@ -36,7 +36,6 @@ _PRODUCTS = re.compile(r"git(?:hub|lab)|(?:java|type)script|powershell|websocket
 
 
 def parse_object(text: str, shape: type[T]) -> T:
-    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
     try:
         return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

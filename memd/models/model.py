@@ -1,11 +1,15 @@
 """The one interface to a model, and the two ways in which a call can fail."""
 
+import re
 from typing import Protocol
 
 from msgspec import Struct
 
 from memd.core.errors import MemdError, Unavailable
 from memd.core.text.tokens import estimate
+
+# Some templates put the opening tag in the prompt. A closing tag inside a sentence is only spoken of.
+_REASONING = re.compile(r"\s*<think>.*?</think>|.*?</think>(?=[ \t]*[\r\n{])", re.DOTALL)
 
 
 class Request(Struct, frozen=True):
@@ -28,11 +32,13 @@ class Reply(Struct, frozen=True):
     tokens: int = 0  # Input and output together, or 0 when the provider did not say.
 
     def finished_text(self) -> str:
+        """The answer without the reasoning before it. Raises `Rejected` if the model did not finish."""
         if self.stop_reason in ("refusal", "content_filter"):
             raise Rejected("the model refused")
         if self.stop_reason not in ("end_turn", "stop"):
             raise Rejected("it was cut off")
-        return self.text
+        reasoning = _REASONING.match(self.text)
+        return self.text[reasoning.end() :].lstrip() if reasoning else self.text
 
 
 class Model(Protocol):
@@ -61,6 +67,13 @@ class Rejected(MemdError):
 
 
 class TooLong(Rejected):
-    def __init__(self, excess: float = 0.0) -> None:
-        super().__init__("the prompt does not fit the model's context, so choose a model with a larger one")
+    """The prompt does not fit. A server that cut it in silence `read` only so many tokens."""
+
+    def __init__(self, excess: float = 0.0, read: int = 0) -> None:
+        super().__init__(
+            f"the server read only {read:,} tokens of the prompt, so raise its context "
+            "(for Ollama, set OLLAMA_CONTEXT_LENGTH)"
+            if read
+            else "the prompt does not fit the model's context, so choose a model with a larger one"
+        )
         self.excess = excess  # The share of the prompt that must go, or 0 when the provider did not say.

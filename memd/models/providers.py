@@ -9,9 +9,9 @@ import anyio
 from memd import config
 from memd.models.model import Model, Outage, Reply, Request
 
-DEADLINE_SECONDS = 180
 CREDENTIAL = "api-key"
 
+_HOSTED_SECONDS, _LOCAL_SECONDS = 180, 1_200
 _HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
 
 
@@ -38,19 +38,32 @@ class Provider:
 
     async def complete(self, request: Request) -> Reply:
         model = await self.load()
-        with anyio.move_on_after(DEADLINE_SECONDS):
+        with anyio.move_on_after(self._deadline):
             return await model.complete(request, read_key(self._key_variable, self._key_file))
         raise Outage(
-            f"The model did not answer within {DEADLINE_SECONDS} seconds; memd will try again.", billed=True
+            f"The model did not answer within {self._deadline} seconds; memd will try again. "
+            "model.deadline_seconds allows more.",
+            billed=True,
+        )
+
+    @property
+    def _deadline(self) -> int:
+        from memd.models.transport import is_local
+
+        settings = self._settings
+        return settings.deadline_seconds or (
+            _LOCAL_SECONDS if is_local(settings.base_url) else _HOSTED_SECONDS
         )
 
     @property
     def _key_variable(self) -> str:
+        from memd.models.openai import is_openai
+
         settings = self._settings
         if settings.provider == "anthropic":
             return settings.api_key_env or "ANTHROPIC_API_KEY"
         # Another server that speaks OpenAI's protocol has no business with OpenAI's key.
-        return settings.api_key_env or ("" if settings.base_url else "OPENAI_API_KEY")
+        return settings.api_key_env or ("OPENAI_API_KEY" if is_openai(settings.base_url) else "")
 
     def _open(self) -> Model:
         if self._settings.provider == "anthropic":

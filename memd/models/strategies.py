@@ -140,7 +140,7 @@ class _Writing:
         return Request(system, prompt, max(room, 0) + _THINKING_TOKENS)
 
     def _checked(self, reply: Reply, request: Request) -> str:
-        answer = re.sub(r"<(analysis|think)>.*?</\1>", "", reply.finished_text(), flags=re.DOTALL)
+        answer = re.sub(r"<analysis>.*?</analysis>", "", reply.finished_text(), flags=re.DOTALL)
         found = re.search(r"<summary>(.*\w.*)</summary>", answer, re.DOTALL)
         if not found or (self._strategy == "full" and not all(name in found[1] for name in _SECTIONS)):
             raise Rejected("it is not the summary that was asked for")

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,7 @@ def test_a_configuration_as_windows_saves_it_reads_the_same(tmp_path):
 def test_the_example_lists_every_key_with_its_default():
     example = CHECKOUT / "config.example.toml"
     assert config.load(example) == config.Config()
-    tables = tomllib.loads(example.read_text().replace("# roots", "roots"))
+    tables = tomllib.loads(re.sub(r"(?m)^# (?=\w+ = )", "", example.read_text()))
     defaults = msgspec.to_builtins(config.Config())
     assert {name: set(keys) for name, keys in tables.items()} == {
         n: set(keys) for n, keys in defaults.items()

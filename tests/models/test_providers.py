@@ -1,15 +1,19 @@
-import logging
+import os
 import time
 from email.utils import formatdate
 
 import anyio
 import pytest
 
+from memd import config
 from memd.models.anthropic import Anthropic
 from memd.models.model import Outage, Rejected, Request, TooLong
+from memd.models.model import Reply as ModelReply
 from memd.models.openai import OpenAI
-from memd.models.providers import read_key
-from tests.support.loopback import Loopback, Raw, Reply
+from memd.models.providers import Provider, read_key
+from memd.models.transport import is_local
+from tests.support.answers import model_table
+from tests.support.loopback import Hang, Loopback, Raw, Reply
 
 REQUEST = Request("Be brief.", "A private sentence.", 50)
 both = pytest.mark.parametrize("provider", [Anthropic, OpenAI])
@@ -109,18 +113,119 @@ def test_a_prompt_that_is_too_long_says_by_how_much(provider, message, excess):
 
 
 @both
-def test_nothing_is_taken_from_the_environment(provider, monkeypatch, caplog):
+def test_nothing_is_taken_from_the_environment_for_a_local_server(provider, monkeypatch):
     with Loopback() as elsewhere:
         for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "HTTP_PROXY", "ALL_PROXY"):
             monkeypatch.setenv(name, elsewhere.url)
         for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"):
             monkeypatch.setenv(name, "stray")
-        monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-team: stray")
-        monkeypatch.setenv("ANTHROPIC_LOG", "debug")
-        with caplog.at_level(logging.INFO):
+        monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-team: stray\nx-api-key: stray")
+        with monkeypatch.context() as guarded:  # The environment may be a program's own.
+            guarded.setattr(type(os.environ), "__delitem__", None)
             _, [sent] = call(provider, Reply("Fine."))
-    assert "stray" not in str(sent.headers) and not elsewhere.requests
-    assert "private" not in caplog.text
+    assert "stray" not in str(sent.headers) and "the-key" in str(sent.headers) and not elsewhere.requests
+
+
+def test_the_sdk_writes_no_request_into_the_daemons_log(box):
+    box.env |= {"ANTHROPIC_LOG": "debug", "TEST_KEY": "the-key"}
+    with Loopback() as model:
+        box.serve(model_table(model.url))
+        assert not box.wire.post("/v1/model/check")["problem"]
+    assert model.requests and "max_tokens" not in box.log.read_text()
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """Takes every request for a hosted address, and answers it itself."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with Loopback() as server:
+        monkeypatch.setenv("HTTP_PROXY", server.url)
+        yield server
+
+
+@both
+def test_a_hosted_server_is_reached_through_the_proxy(provider, proxy):
+    anyio.run(provider("small", "http://models.example.test").complete, REQUEST, "the-key")
+    assert proxy.requests[0].path.startswith("http://models.example.test/v1/")
+
+
+def test_which_addresses_are_local():
+    local = ["http://localhost:1", "http://[::1]", "http://192.168.1.9", "http://gpu:1", "http://gpu.local"]
+    assert all(map(is_local, local))
+    assert not any(map(is_local, ["", "https://models.example.test/v1", "https://localhost.example.test"]))
+
+
+def test_openais_newer_name_for_the_limit_goes_to_all_its_addresses_and_to_azure():
+    def limit(host):
+        return OpenAI("small", f"https://{host}/v1")._limit
+
+    assert {limit("eu.api.openai.com"), limit("shop.openai.azure.com")} == {"max_completion_tokens"}
+    assert limit("notapi.openai.com.example.test") == "max_tokens"
+
+
+def test_a_server_that_asks_for_the_other_name_of_the_limit_gets_it_from_then_on():
+    def script(request):
+        return (
+            error(400, "Use max_completion_tokens here.") if "max_tokens" in request.body else Reply("Fine.")
+        )
+
+    with Loopback(script) as server:
+        model = OpenAI("small", server.url)
+        assert [anyio.run(model.complete, REQUEST, "").text for _ in range(2)] == ["Fine."] * 2
+    assert [sent.body.get("max_completion_tokens") for sent in server.requests] == [None, 50, 50]
+
+
+@both
+def test_the_servers_explanation_is_passed_on_less_what_it_quotes(provider):
+    with pytest.raises(Outage, match=r"It said: The deployment is paused: '…' from … waits\.$"):
+        call(provider, error(400, "The deployment is paused:\n'A private sentence.' from the-key waits."))
+
+
+def test_an_exhausted_quota_is_not_a_passing_rate_limit():
+    with pytest.raises(Outage, match="quota is used up") as caught:
+        call(OpenAI, Raw(429, {"error": {"message": "Pay up.", "code": "insufficient_quota"}}))
+    assert caught.value.retry_after >= 900
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("<think>{not this}</think> Fine.", "Fine."),
+        ("So {not this}.\n</think>\n\nFine.", "Fine."),
+        ("So.</think>{}", "{}"),
+        ("The parser drops `</think>` and goes on.", "The parser drops `</think>` and goes on."),
+    ],
+)
+def test_reasoning_is_left_out_of_an_answer_with_or_without_its_opening_tag(text, answer):
+    assert ModelReply(text).finished_text() == answer
+
+
+@pytest.mark.parametrize(("read", "was_cut"), [(4_096, True), (2_050, True), (1_500, True), (4_900, False)])
+def test_a_prompt_that_was_cut_in_silence_is_noticed_from_the_usage(read, was_cut):
+    request = Request("Be brief.", "word " * 5_000, 50)
+    assert 5_000 < request.tokens < 9_000
+    with Loopback(lambda _: Reply("Fine.", usage=read)) as server:
+        complete = OpenAI("small", server.url).complete
+        if was_cut:
+            with pytest.raises(TooLong, match="OLLAMA_CONTEXT_LENGTH"):
+                anyio.run(complete, request, "")
+        else:
+            assert anyio.run(complete, request, "").text == "Fine."
+
+
+def test_openais_key_is_used_for_its_own_address_however_that_is_given(tmp_path):
+    def variable(base_url):
+        return Provider(config.Model("openai", base_url=base_url), tmp_path)._key_variable
+
+    assert {variable(""), variable("https://api.openai.com/v1")} == {"OPENAI_API_KEY"}
+    assert variable("https://models.example.test/v1") == ""
+
+
+def test_the_deadline_can_be_set(tmp_path):
+    with Loopback(lambda _: Hang()) as server, pytest.raises(Outage, match="within 1 seconds"):
+        settings = config.Model("openai", base_url=server.url, deadline_seconds=1)
+        anyio.run(Provider(settings, tmp_path).complete, REQUEST)
 
 
 def test_the_key_comes_from_the_named_variable_then_systemd_then_the_private_file(tmp_path, monkeypatch):

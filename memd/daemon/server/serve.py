@@ -40,6 +40,7 @@ class _Http(uvicorn.Server):
 
 def run_daemon(places: Places) -> None:
     os.umask(0o077)
+    os.environ.pop("ANTHROPIC_LOG", None)  # The SDK would write each request into the log.
     # journald and launchd add the time.
     logging.basicConfig(format="%(levelname)s %(message)s")
     logging.getLogger("memd").setLevel(logging.INFO)
