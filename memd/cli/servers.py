@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-from memd import __version__
 from memd.cli.options import SessionOption
 from memd.core.errors import MemdError, NotFound
 from memd.places import Places
@@ -17,7 +16,6 @@ from memd.tools import TOOLS
 from memd.wire import Wire, session_route
 
 _TIMEOUT_SECONDS = 15
-_ALWAYS_LISTED = {"anthropic/alwaysLoad": True}  # Or Claude Code hides them behind its tool search.
 
 
 def serve() -> None:
@@ -87,29 +85,9 @@ def ui(
 
 def mcp(session: SessionOption = None) -> None:
     """Serve the agent's tools on standard input and output, for the calling session or the one given."""
-    import anyio
-    from mcp import types
-    from mcp.server.lowlevel import Server
-    from mcp.server.stdio import stdio_server
+    from memd.cli.mcp_server import serve_tools
 
-    async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool(**tool, _meta=_ALWAYS_LISTED) for tool in TOOLS])
-
-    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
-        try:
-            text = await anyio.to_thread.run_sync(
-                _call, session, call.name, call.arguments or {}, call.meta or {}
-            )
-        except MemdError as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
-        return types.CallToolResult(content=[types.TextContent(text=text)])
-
-    async def run() -> None:
-        server = Server("memd", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    anyio.run(run)
+    serve_tools(lambda call: _call(session, call.name, call.arguments or {}, call.meta or {}))
 
 
 def _call(session: str | None, name: str, arguments: dict[str, Any], meta: Mapping[str, Any]) -> str:

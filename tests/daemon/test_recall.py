@@ -1,4 +1,5 @@
 import json
+import subprocess
 from random import Random
 
 import anyio
@@ -147,7 +148,8 @@ def test_augment_adds_what_search_finds(searched):
     assert "max_retry_count" in prompt
 
 
-def test_a_real_mcp_client_lists_and_calls_each_tool(memd):
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_real_mcp_client_lists_and_calls_each_tool(memd, mode):
     memd.push("agent", said("The launch word is marmalade."))
     calls = {"search": {"query": "launch word"}, "expand": {"ref": "e1"}, "remember": {"text": "Use uv."}}
     server = StdioServerParameters(
@@ -155,7 +157,7 @@ def test_a_real_mcp_client_lists_and_calls_each_tool(memd):
     )
 
     async def converse():
-        async with Client(server) as client:
+        async with Client(server, mode=mode) as client:
             assert [tool.name for tool in (await client.list_tools()).tools] == list(calls)
             results = [await client.call_tool(name, given) for name, given in calls.items()]
             assert [result.is_error for result in results] == [False] * 3
@@ -167,3 +169,21 @@ def test_a_real_mcp_client_lists_and_calls_each_tool(memd):
 
     anyio.run(converse)
     assert estimate(json.dumps(TOOLS)) < 800
+
+
+def test_the_mcp_server_names_the_fault_in_a_bad_line_and_goes_on(box):
+    lines = [
+        b"{not json",
+        b'"\xff"',
+        b"[1]",
+        b"",
+        b'{"method": "notifications/initialized"}',
+        b'{"id": 1, "method": "prompts/list"}',
+        b'{"id": 2, "method": "tools/call", "params": {"name": 3}}',
+        b'{"id": "last", "method": "initialize", "params": {"protocolVersion": "2025-03-26"}}',
+    ]
+    server = box.start("memd", "mcp", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=False)
+    *refusals, last = map(json.loads, server.communicate(b"\r\n".join(lines))[0].splitlines())
+    assert [refusal["id"] for refusal in refusals] == [None, None, None, 1, 2]
+    assert [refusal["error"]["code"] for refusal in refusals] == [-32700, -32600, -32600, -32601, -32602]
+    assert (last["id"], last["result"]["protocolVersion"], server.returncode) == ("last", "2025-03-26", 0)
