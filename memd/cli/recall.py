@@ -1,5 +1,6 @@
 """Getting back what was collapsed, and deleting it for good."""
 
+import shlex
 import sys
 from typing import Annotated
 
@@ -56,6 +57,9 @@ def forget(
     session: MaybeSession = None,
     project: ProjectOption = None,
     everything: Annotated[bool, typer.Option("--all", help="Every session and project.")] = False,
+    remembered: Annotated[
+        bool, typer.Option("--remembered", help="Also the lines that the session saved in project memory.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -63,13 +67,24 @@ def forget(
     named = scope(session, project)
     if bool(named) == everything:
         raise MemdError("Say what to forget: a session, --project FOLDER or --all.")
-    if sys.stdin.isatty() and not yes:
+    wire, may_ask = Wire(timeout=_FORGET_SECONDS), sys.stdin.isatty() and not yes
+    if may_ask:
         typer.confirm(f"Delete all that memd holds about {session or project or 'everything'}?", abort=True)
     with progress("Forgetting"):
-        answer = Wire(timeout=_FORGET_SECONDS).post("/v1/forget", everything=everything or None, **named)
+        answer = wire.post(
+            "/v1/forget", everything=everything or None, remembered=remembered or None, **named
+        )
     if as_json:
         say_json(answer)
         return
     say(f"Forgotten sessions: {', '.join(answer['forgotten']) or 'none'}.")
     for path in answer["remaining"]:
         say(f"{path} is a damaged database that may hold some of it; delete it yourself.")
+    if lines := answer.get("remembered"):
+        heading = "Deleted from project memory:" if remembered else "It saved these lines in project memory:"
+        say("\n".join([heading, *(f"- {line}" for line in lines)]))
+    if lines and not remembered:
+        if may_ask and typer.confirm("Delete them too?"):
+            wire.post("/v1/forget", remembered=True, **named)
+        else:
+            say(f"They are kept. `memd forget {shlex.quote(session or '')} --remembered` deletes them.")

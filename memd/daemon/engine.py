@@ -69,7 +69,7 @@ class Engine:
         self.queue = queue = Queue(sessions, jobs, model, backlog.to_summarise)
         logins = HostLogins(config.model.provider == "host", jobs, model)
 
-        projects = ProjectMemory(Projects(places.data / "projects"), access)
+        projects = ProjectMemory(Projects(places.data / "projects", sessions.repository_moved), access)
         briefings = Briefings(access, sessions, projects)
         self.tidier = Tidier(sessions, access, projects.store, model)
 
@@ -102,9 +102,7 @@ class Engine:
 
         routes = [
             CompactionRoutes(access, sessions, watcher, compactor, views, hooks, commits),
-            ControlRoutes(
-                status, sessions, projects.store, pauses, forgotten, self.retention, backlog.to_refresh
-            ),
+            ControlRoutes(status, sessions, projects, pauses, forgotten, self.retention, backlog.to_refresh),
             SessionRoutes(access, sessions, refresher, watcher, status),
             SearchRoutes(config, sessions, projects, search, expander, hints, views),
             ModelRoutes(config, sessions, refresher, model, logins),

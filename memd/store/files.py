@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import struct
 import sys
 from pathlib import Path
 
@@ -10,6 +11,9 @@ Signature = tuple[int, int, int]
 _AT_FDCWD = -100
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS.
 _NO_REPLACE = 4 if sys.platform == "darwin" else 1
+_STATX_BTIME = 0x800
+_STATX_BYTES = 256
+_STATX = struct.Struct("=I76xqI")  # Which fields were filled in, and the time of birth.
 
 
 def private_folder(path: Path) -> None:
@@ -66,3 +70,23 @@ def signature(path: Path) -> Signature | None:
 def inode(path: Path) -> int | None:
     found = signature(path)
     return found[0] if found else None
+
+
+def identity(folder: Path) -> str:
+    """What tells a folder from every other, and stays when it is renamed. Empty if there is no telling.
+
+    An inode's number alone would not do, as the next new folder often gets that of a deleted one.
+    """
+    number, born = inode(folder), _birth_time(folder)
+    return f"{number} {born}" if number and born else ""
+
+
+def _birth_time(path: Path) -> object:
+    """On Linux, the standard library does not give it."""
+    if sys.platform == "darwin":
+        return path.stat().st_birthtime if path.exists() else None
+    statx, answer = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(_STATX_BYTES)
+    if statx is None or statx(_AT_FDCWD, bytes(path), 0, _STATX_BTIME, answer) != 0:
+        return None
+    given, seconds, nanoseconds = _STATX.unpack_from(answer)
+    return f"{seconds}.{nanoseconds:09}" if given & _STATX_BTIME else None

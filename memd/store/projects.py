@@ -1,9 +1,12 @@
 """Each project's memory and notes, as Markdown files that its people edit too."""
 
+import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+import subprocess
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import blake2b
 from os.path import exists, realpath
 from pathlib import Path
@@ -11,10 +14,12 @@ from pathlib import Path
 from memd.core.errors import Conflict, MemdError, TooLarge
 from memd.core.memory.project_lines import ProjectLine, paths_in
 from memd.core.text.secrets import mask
-from memd.store.files import private, signature, write_whole
+from memd.store.files import identity, private, signature, write_whole
 
 MAX_BYTES = 256 * 1024
 _ROOT_FILE = ".project"
+_IDENTITY_FILE = ".identity"
+_GIT_SECONDS = 10
 
 
 def repository_of(folder: str) -> str:
@@ -97,12 +102,13 @@ class Project:
 
     def add(self, file: LineFile, line: ProjectLine) -> None:
         write_whole(self.folder / _ROOT_FILE, self.root.encode())
+        self.note_identity()
         if line.text not in {held.text for held in file.lines()}:
             file.add([line])
 
-    def retire(self, file: LineFile, lines: Collection[ProjectLine]) -> None:
+    def retire(self, file: LineFile, lines: Collection[ProjectLine], *, waiting: bool = False) -> None:
         if lines:
-            self.retired.add(lines)
+            self.retired.add(replace(line, waiting=waiting) for line in lines)
             file.remove(lines)
 
     def restore(self, lines: Collection[ProjectLine]) -> None:
@@ -110,26 +116,95 @@ class Project:
         self.memory.add(ProjectLine(line.text, line.by_agent) for line in lines)
         self.retired.remove(lines)
 
+    def bring_back(self) -> None:
+        """Return the waiting lines whose files exist again, as they do after a change of branch."""
+        if back := [line for line in self.retired.lines() if line.waiting and any(map(self.has, line.files))]:
+            held = {line.text for line in self.memory.lines()}
+            self.memory.add(replace(line, waiting=False) for line in back if line.text not in held)
+            self.retired.remove(set(back))
+
+    def lines_from(self, sessions: Collection[str]) -> Iterator[tuple[LineFile, list[ProjectLine]]]:
+        """Each file's lines that bear one of these session tags."""
+        for file in self.memory, self.notes, self.retired:
+            with suppress(MemdError, OSError):
+                if lines := [line for line in file.lines() if any(tag in sessions for tag in line.sessions)]:
+                    yield file, lines
+
     def files_in(self, text: str) -> list[str]:
         return [path for path in paths_in(text) if self.has(path)]
 
     def has(self, path: str) -> bool:
         return exists(Path(self.root, path))  # noqa: PTH110 (never raises)
 
+    def on_branches(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that some local branch has. None, where git cannot say."""
+        if paths and self.has(".git"):
+            with suppress(OSError, subprocess.SubprocessError):
+                tips = set(self._git("for-each-ref", "--format=%(objectname)", "refs/heads"))
+                inside = [path for path in paths if ".." not in Path(path).parts]
+                asked = "".join(f"{tip}:./{path} {path}\n" for tip in tips for path in inside)
+                return set(self._git("cat-file", "--batch-check=%(rest)", given=asked)) & set(paths)
+        return set()
+
+    @property
+    def noted_identity(self) -> str:
+        """The `identity` that its root had when it was last seen."""
+        path = self.folder / _IDENTITY_FILE
+        return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+    def note_identity(self) -> None:
+        if (now := identity(Path(self.root))) and now != self.noted_identity:
+            with suppress(OSError):  # Its memory can still be read.
+                write_whole(self.folder / _IDENTITY_FILE, now.encode())
+
     def delete(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _git(self, *arguments: str, given: str = "") -> list[str]:
+        return subprocess.run(
+            ["git", "-C", self.root, *arguments],
+            input=given,
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=_GIT_SECONDS,
+            env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},
+        ).stdout.splitlines()
+
 
 class Projects:
-    """The folder that holds every project's files."""
+    """The folder that holds every project's files. `on_move` is told a renamed project's old root and new."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, on_move: Callable[[str, str], None]) -> None:
         self._folder = folder
+        self._on_move = on_move
+        for project in self.all():
+            project.note_identity()
 
     def at(self, root: str) -> Project:
-        """The project whose `repository_of` is `root`."""
+        """The project whose `repository_of` is `root`, even if that had another name before."""
+        project = self._named(root)
+        if project.folder.exists():
+            project.note_identity()
+        elif root and (former := self._former(root)):
+            # In this order, a kill between the steps leaves a project that `all` still finds.
+            write_whole(former.folder / _ROOT_FILE, root.encode())
+            former.folder.rename(project.folder)
+            self._on_move(former.root, root)
+        return project
+
+    def all(self) -> list[Project]:
+        files = self._folder.glob(f"*/{_ROOT_FILE}")
+        return [Project(path.read_text(encoding="utf-8"), path.parent) for path in files]
+
+    def _named(self, root: str) -> Project:
         name = re.sub(r"[^\w-]", "_", Path(root).name)[:40]
         return Project(root, self._folder / f"{name}-{blake2b(root.encode(), digest_size=6).hexdigest()}")
 
-    def all(self) -> list[Project]:
-        return [self.at(path.read_text(encoding="utf-8")) for path in self._folder.glob(f"*/{_ROOT_FILE}")]
+    def _former(self, root: str) -> Project | None:
+        """Where another folder has taken the old name, such as a fresh clone, the memory stays with that."""
+        wanted = identity(Path(root))
+        same = (project for project in self.all() if wanted and project.noted_identity == wanted)
+        return next(
+            (project for project in same if repository_of(project.root) == root or not project.has(".")), None
+        )

@@ -137,3 +137,64 @@ def test_a_memory_file_that_cannot_be_read_fails_no_search(memd, project):
     memd.push("s", said("Keep the marmalade."))
     assert memd.search("marmalade")
     assert "not UTF-8" in memd.run("memd", "project", project, check=False).stderr
+
+
+def test_a_renamed_folder_keeps_its_memory_and_its_sessions(memd, tmp_path):
+    (old := tmp_path / "shop").mkdir()
+    memd.push("before", said("Port the parser.") + routine(60), project=str(old))
+    remember(memd, str(old), "The tests need Redis.")
+    new = old.rename(tmp_path / "store")
+    assert "The tests need Redis." in briefing(memd, new)
+    assert "before:memory" in briefing(memd, new)
+    memd.post("before", "tools/remember", text="Use uv.")
+    assert "Use uv." in briefing(memd, new)
+    assert briefing(memd, old) == ""
+
+
+def test_a_new_folder_does_not_inherit_from_a_deleted_one(shared, tmp_path):
+    (old := tmp_path / "shop").mkdir()
+    remember(shared, str(old), "The tests need Redis.")
+    old.rmdir()
+    (new := tmp_path / "other").mkdir()  # Many file systems give it the same inode.
+    assert briefing(shared, new) == ""
+
+
+def test_a_line_about_a_file_on_another_branch_stays(shared, project):
+    def git(*arguments):
+        shared.run("git", "-C", project, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments)
+
+    git("init", "-b", "main")
+    git("commit", "--allow-empty", "-m", "Start")
+    git("switch", "-c", "feature")
+    Path(project, "new.py").touch()
+    git("add", "new.py")
+    git("commit", "-m", "Add")
+    remember(shared, project, "Parsing lives in new.py.")
+    git("switch", "main")
+    assert dream(shared, project)["retired"] == []
+    git("branch", "-D", "feature")
+    assert dream(shared, project)["retired"] == ["(agent) Parsing lives in new.py."]
+
+
+def test_a_line_returns_with_its_file_unless_it_was_retired_for_another_reason(shared, project):
+    (source := Path(project, "old.py")).touch()
+    remember(shared, project, "Parsing lives in old.py.", "Split old.py in two.")
+    remember(shared, project, "Split", kind="done")
+    source.unlink()
+    assert dream(shared, project)["memory"] == []
+    source.touch()
+    assert "Parsing lives in old.py." in briefing(shared, project)
+    assert dream(shared, project)["retired"] == ["(agent) Split old.py in two."]
+
+
+def test_forgetting_a_session_offers_up_the_lines_that_it_saved(memd, project):
+    for id, text in {"secretive": "The xylophone is in the attic.", "other": "Use uv."}.items():
+        memd.push(id, said("Hello."), project=project)
+        memd.post(id, "tools/remember", text=text)
+    told = memd.run("memd", "forget", "secretive").stdout
+    assert "- The xylophone is in the attic.\n" in told
+    assert "Use uv." not in told
+    assert "xylophone" in briefing(memd, project)
+    memd.run("memd", "forget", "secretive", "--remembered")
+    assert b"xylophone" not in memd.stored_bytes()
+    assert "Use uv." in briefing(memd, project)

@@ -2,14 +2,19 @@
 
 A line that an agent saved says so, and ends in a comment with a checksum of its text. A line that a person
 wrote has none, and one that they changed no longer matches it, so memd can tell which lines are its to tidy.
+The comment goes on with the files that the line names, the sessions that saved it, and whether it is waiting.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from zlib import crc32
 
 _AGENT = "(agent) "
+_SESSION = "@"  # No path starts with either.
+_WAITING = "?"
 _LINE = re.compile(r"(?:[-*+] )?(\(agent\) )?(.*?)(?: ?<!-- memd (\w{8})((?: [^\s>]+)*) -->)?")
 _NOT_CONTENT = re.compile(r"#+ .*|<!--.*-->|")
 _PATH = re.compile(r"[\w./-]{1,200}\w", re.ASCII)
@@ -24,18 +29,28 @@ class ProjectLine:
     by_agent: bool = False
     untouched: bool = False  # It is as the agent saved it.
     files: tuple[str, ...] = ()  # Those that it names, and that existed when it was saved.
+    sessions: tuple[str, ...] = ()  # The `session_tag` of those that it came from.
+    waiting: bool = False  # It is retired only until one of its files is back.
 
     @classmethod
-    def saved(cls, text: str, files: Iterable[str] = ()) -> "ProjectLine":
-        return cls(" ".join(text.replace("<!--", "<!-").split()), True, True, tuple(files))
+    def saved(cls, text: str, files: Iterable[str] = (), sessions: Iterable[str] = ()) -> "ProjectLine":
+        return cls(" ".join(text.replace("<!--", "<!-").split()), True, True, tuple(files), tuple(sessions))
 
     @classmethod
     def parse(cls, written: str) -> "ProjectLine | None":
         written = " ".join(written.split())
         if _NOT_CONTENT.fullmatch(written) or not (match := _LINE.fullmatch(written)):
             return None
-        agent, text, checksum, files = match.groups("")
-        return cls(text, bool(agent), bool(agent) and checksum == _checksum(text), tuple(files.split()))
+        agent, text, checksum, rest = match.groups("")
+        marks = rest.split()
+        return cls(
+            text,
+            by_agent=bool(agent),
+            untouched=bool(agent) and checksum == _checksum(text),
+            files=tuple(mark for mark in marks if not mark.startswith((_SESSION, _WAITING))),
+            sessions=tuple(mark for mark in marks if mark.startswith(_SESSION)),
+            waiting=_WAITING in marks,
+        )
 
     @property
     def shown(self) -> str:
@@ -43,12 +58,18 @@ class ProjectLine:
 
     @property
     def written(self) -> str:
-        seal = f" <!-- memd {' '.join([_checksum(self.text), *self.files])} -->"
+        marks = [_checksum(self.text), *self.files, *self.sessions, *[_WAITING] * self.waiting]
+        seal = f" <!-- memd {' '.join(marks)} -->"
         return f"- {self.shown}{seal * self.untouched}"
 
     @property
     def words(self) -> str:
         return " ".join(re.findall(r"\w+", self.text.casefold()))
+
+
+def session_tag(id: str) -> str:
+    """What a line says of its session. It is a hash, since the line can outlast a forgotten session."""
+    return _SESSION + blake2b(id.encode(errors="replace"), digest_size=5).hexdigest()
 
 
 def paths_in(text: str) -> list[str]:
@@ -58,9 +79,14 @@ def paths_in(text: str) -> list[str]:
 def duplicates(lines: Sequence[ProjectLine]) -> Iterator[ProjectLine]:
     """The agent's lines that say nothing beyond another line. Of two that are the same, the older goes."""
     left = {line: f" {line.words} " for line in lines}
+    having: defaultdict[str, list[ProjectLine]] = defaultdict(list)
+    for line, words in left.items():
+        for word in set(words.split()):
+            having[word].append(line)
     for line in [line for line in left if line.untouched]:
         words = left.pop(line)
-        if any(words in held and _sense(other) == _sense(line) for other, held in left.items()):
+        with_rarest_word = min((having[word] for word in words.split()), key=len, default=[])
+        if any(words in left.get(other, "") and _sense(other) == _sense(line) for other in with_rarest_word):
             yield line
         else:
             left[line] = words

@@ -1,12 +1,14 @@
 """Finding a project's memory, and changing its lines."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from memd.core.errors import Declined, MemdError, NotFound
-from memd.core.memory.project_lines import ProjectLine
+from memd.core.memory.project_lines import ProjectLine, session_tag
 from memd.core.text.secrets import mask
 from memd.daemon.sessions.access import Access, Need, Place
 from memd.store.projects import LineFile, Project, Projects, repository_of
@@ -38,7 +40,10 @@ class ProjectMemory:
             raise MemdError("Give the project's full path; the daemon does not share your folder.")
         root = repository_of(folder)
         self.access.require(Need.READ, Place(folder, root))
-        return self.store.at(root)
+        project = self.store.at(root)
+        with suppress(MemdError, OSError):  # Whoever reads the file at fault says so.
+            project.bring_back()
+        return project
 
     def of_session(self, state: SessionState) -> Project:
         """The project that a session's agent may write to."""
@@ -47,10 +52,23 @@ class ProjectMemory:
             raise Declined("This session names no project, so there is nowhere to remember that.")
         return self.store.at(state.repository)
 
+    def saved_by(self, sessions: Collection[str], *, delete: bool) -> list[str]:
+        """The lines that these sessions' agents have saved in any project, retired ones too."""
+        tags, found = set(map(session_tag, sessions)), []
+        for project in self.store.all():
+            for file, lines in list(project.lines_from(tags)):
+                found += [line.text for line in lines]
+                if delete:
+                    file.remove(set(lines))
+        return found
 
-def change_line(project: Project, change: LineChange, *, by_agent: bool) -> str:
+
+def change_line(
+    project: Project, change: LineChange, *, by_agent: bool, session: SessionState | None = None
+) -> str:
     """Returns what was done, in a word."""
-    line = ProjectLine.saved(mask(change.text), project.files_in(change.text))
+    tags = map(session_tag, filter(None, (session.id, session.parent))) if session else ()
+    line = ProjectLine.saved(mask(change.text), project.files_in(change.text), tags)
     if change.kind == "restore":
         project.restore([_only(line, project.retired)[1]])
         return "Restored."

@@ -4,8 +4,11 @@ import logging
 import time
 from hashlib import blake2b
 
+import anyio
+
 from memd.core.errors import MemdError
 from memd.core.memory.project_lines import ProjectLine, duplicates
+from memd.daemon.background import Pace
 from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.summariser.spend import MeteredModel
@@ -38,10 +41,13 @@ class Tidier:
                     log.info("A project's memory was not tidied: %s", error)
 
     async def tidy(self, project: Project) -> None:
-        lines = project.memory.lines()
-        project.retire(
-            project.memory, {*duplicates(lines), *(line for line in lines if _is_stale(project, line))}
-        )
+        pace = Pace()
+        project.bring_back()
+        repeated, stale = await anyio.to_thread.run_sync(_to_retire, project)
+        project.retire(project.memory, repeated)
+        await pace.rest()
+        project.retire(project.memory, stale, waiting=True)
+        await pace.rest()
         if self._model.provider.serves(project.root):
             await self._merge(project)
 
@@ -56,16 +62,24 @@ class Tidier:
             return
         write_whole(asked, _fingerprint(lines))
         for merge in read_merges(reply, texts):
-            merged = ProjectLine.saved(merge.text, project.files_in(merge.text))
-            project.add(project.memory, merged)
             replaced = [lines[number - 1] for number in merge.lines]
+            sessions = dict.fromkeys(tag for line in replaced for tag in line.sessions)
+            merged = ProjectLine.saved(merge.text, project.files_in(merge.text), sessions)
+            project.add(project.memory, merged)
             project.retire(project.memory, [line for line in replaced if line.text != merged.text])
         write_whole(asked, _fingerprint(_candidates(project)))
 
 
-def _is_stale(project: Project, line: ProjectLine) -> bool:
-    """A missing project proves nothing: its disk may only be unmounted."""
-    return line.untouched and bool(line.files) and project.has(".") and not any(map(project.has, line.files))
+def _to_retire(project: Project) -> tuple[set[ProjectLine], set[ProjectLine]]:
+    """The lines that others repeat; and those whose files are neither in the folder nor on a branch."""
+    lines = project.memory.lines()
+    repeated = set(duplicates(lines))
+    if not project.has("."):  # A missing project proves nothing: its disk may only be unmounted.
+        return repeated, set()
+    about_files = {line for line in lines if line.untouched and line.files} - repeated
+    gone = [line for line in about_files if not any(map(project.has, line.files))]
+    elsewhere = project.on_branches({path for line in gone for path in line.files})
+    return repeated, {line for line in gone if elsewhere.isdisjoint(line.files)}
 
 
 def _candidates(project: Project) -> list[ProjectLine]:

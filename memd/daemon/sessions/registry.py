@@ -106,6 +106,15 @@ class Sessions:
             session.update(project=project, repository=repository)
             note_origin(self.folder_of(session.id), session.state)
 
+    def repository_moved(self, old: str, new: str) -> None:
+        for state in self.store.all():
+            if state.repository == old:
+                state.repository = new
+                self.store.save(state)
+                note_origin(self.folder_of(state.id), state)
+                if session := self.live.get(state.id):
+                    session.state.repository = new
+
     def is_free(self, id: str) -> bool:
         return id not in self.live or not self.live[id].lock.locked()
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from memd.config import Config
 from memd.core.errors import Conflict, MemdError
 from memd.daemon.background import Pending
-from memd.daemon.projects.memory import PathText
+from memd.daemon.projects.memory import PathText, ProjectMemory
 from memd.daemon.server.http import body_of, route
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
@@ -18,8 +18,8 @@ from memd.daemon.status import Status, health
 from memd.daemon.summariser.logins import HostLogins
 from memd.daemon.summariser.spend import MeteredModel
 from memd.models import model as models
-from memd.store.projects import Projects, repository_of
-from memd.store.sessions import Forgotten
+from memd.store.projects import Project, repository_of
+from memd.store.sessions import Forgotten, SessionState
 from memd.store.tables import Pauses, Scope
 
 _PROBE = models.Request("Answer in one word.", "Are you there?", max_tokens=16)
@@ -34,13 +34,14 @@ class _ToForget(Struct, frozen=True):
     session: str = ""
     project: PathText = ""
     everything: bool = False
+    remembered: bool = False  # With a session: also the lines that its agent saved in project memory.
 
 
 @dataclass(frozen=True)
 class ControlRoutes:
     status: Status
     sessions: Sessions
-    projects: Projects
+    projects: ProjectMemory
     pauses: Pauses
     forgotten: Forgotten
     retention: Retention
@@ -78,20 +79,27 @@ class ControlRoutes:
 
     @route("POST", "/v1/forget")
     async def forget(self, request: Request) -> object:
-        body, states = await body_of(request, _ToForget), self.sessions.store.all()
-        if body.session:
-            id = self.sessions.known(body.session).id
-            states, projects = [state for state in states if id in (state.id, state.parent)], []
-        elif body.project.startswith("/"):
-            root = repository_of(body.project)
-            states = [state for state in states if state.repository == root or state.project == body.project]
-            projects = [self.projects.at(root)]
-        elif body.everything:
-            projects = self.projects.all()
-        else:
-            raise MemdError("Give `session`, `project` as a full path, or `everything`.")
+        body = await body_of(request, _ToForget)
+        states, projects = self._to_forget(body)
         remaining = await self.retention.forget(states, projects)
-        return {"forgotten": [state.id for state in states], "remaining": list(map(str, remaining))}
+        ids = [state.id for state in states]
+        saved = self.projects.saved_by({body.session, *ids}, delete=body.remembered) if body.session else []
+        return {"forgotten": ids, "remaining": list(map(str, remaining)), "remembered": saved}
+
+    def _to_forget(self, body: _ToForget) -> tuple[list[SessionState], list[Project]]:
+        if body.session:
+            if not (body.remembered and body.session in self.forgotten):  # Its lines can be asked for later.
+                self.sessions.known(body.session)
+            return [
+                state for state in self.sessions.store.all() if body.session in (state.id, state.parent)
+            ], []
+        if body.project.startswith("/"):
+            project = self.projects.store.at(repository_of(body.project))
+            states = self.sessions.store.all()
+            return [s for s in states if s.repository == project.root or s.project == body.project], [project]
+        if body.everything:
+            return self.sessions.store.all(), self.projects.store.all()
+        raise MemdError("Give `session`, `project` as a full path, or `everything`.")
 
     def _checked(self, scope: Scope) -> Scope:
         return Scope(session=self.sessions.find(scope.session).id) if scope.session else scope

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import anyio
 from msgspec import Struct
 from starlette.requests import Request
 
@@ -48,7 +49,7 @@ class ProjectRoutes:
     async def tidy(self, request: Request) -> object:
         project = self.projects.in_folder((await body_of(request, _Named)).project)
         await self.tidier.tidy(project)
-        return _report(project)
+        return await anyio.to_thread.run_sync(_report, project)
 
 
 def _report(project: Project) -> dict[str, object]:

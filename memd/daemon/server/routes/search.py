@@ -112,8 +112,8 @@ class SearchRoutes:
         return f"{heading}\n\n{page.text}"
 
     async def _remember(self, id: str, request: Request) -> str:
-        project = self.projects.of_session(self.sessions.find(id))
-        return change_line(project, await body_of(request, LineChange), by_agent=True)
+        change, state = await body_of(request, LineChange), self.sessions.find(id)
+        return change_line(self.projects.of_session(state), change, by_agent=True, session=state)
 
     async def _reduce(self, id: str, request: Request) -> str:
         tags = (await body_of(request, _Tags)).tags
