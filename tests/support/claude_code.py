@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+from tests.support.terminal import Terminal
+
 QUIET = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER"
 )
@@ -61,3 +63,17 @@ class ClaudeCode:
     def compactions(self):
         """Claude Code's own record of each compaction."""
         return [event["compact_metadata"] for event in self.events if "compact_metadata" in event]
+
+
+def at_the_keyboard(sandbox, *arguments):
+    """Claude Code's interactive interface, past its questions to a new user."""
+    state = sandbox.home / ".claude" / ".claude.json"
+    answered = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [sandbox.env.get("ANTHROPIC_API_KEY", "")]},
+        "projects": {str(sandbox.project): {"hasTrustDialogAccepted": True}},
+    }
+    state.write_text(json.dumps(json.loads(state.read_text()) | answered))
+    terminal = Terminal(sandbox, "claude", *arguments)
+    terminal.shows("❯")
+    return terminal
