@@ -6,8 +6,8 @@ Every run imports all of them, so each imports what is slow inside the command t
 import sys
 
 from memd.cli.app import app
-from memd.cli.terminal import printable
 from memd.core.errors import MemdError
+from memd.core.text.controls import printable
 
 
 def main() -> None:

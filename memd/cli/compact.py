@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memd.cli.options import AsJson, SessionId, whole_id
-from memd.cli.terminal import printable, progress, say, say_json
+from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
+from memd.core.text.controls import printable
 from memd.figures import thousands
 from memd.places import Places
 from memd.wire import Wire, session_route

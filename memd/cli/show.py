@@ -9,8 +9,9 @@ from urllib.parse import quote
 import typer
 
 from memd.cli.options import AsJson, SessionId
-from memd.cli.terminal import console, printable, progress, say, say_json
+from memd.cli.terminal import console, progress, say, say_json
 from memd.core.errors import NotFound
+from memd.core.text.controls import printable
 from memd.figures import clock, thousands
 from memd.wire import Wire, session_route
 
@@ -144,7 +145,7 @@ def _spans(spans: list[Report]) -> "RenderableType":
 
 def _compaction(one: Report) -> str:
     start = f"{one['number']:>3}  {clock(one['time'])}  {one['outcome']}"
-    if one["outcome"] == "declined":
+    if one["outcome"] in ("declined", "added"):
         return printable(f"{start}: {one['reason']}")
     sizes = (
         f", {thousands(one['tokens_before'])} to {thousands(one['tokens_after'])}"

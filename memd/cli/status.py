@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memd.cli.options import AsJson, MaybeSession, ProjectOption, scope
-from memd.cli.terminal import console, printable, say, say_json
+from memd.cli.terminal import console, say, say_json
 from memd.core.errors import MemdError
-from memd.figures import ago, thousands
+from memd.core.text.controls import printable
+from memd.figures import ago, counted, thousands
 from memd.wire import Wire, session_route
 
 if TYPE_CHECKING:
@@ -128,8 +129,8 @@ def describe_model(model: Report) -> Iterator[str]:
 
 def _notes(session: Report) -> Iterator[str]:
     tally = session["compactions"]
-    if counts := [f"{tally[name]} {name}" for name in ("served", "observed", "declined") if tally[name]]:
-        yield f"compactions: {', '.join(counts)}"
+    if counts := counted(tally):
+        yield f"compactions: {counts}"
     for reason, count in tally["reasons"].items():
         yield f"declined {count}×: {reason}"
     if session["broken_lines"]:

@@ -20,6 +20,7 @@ from memd.core.errors import Declined
 from memd.core.text.marker import compaction_id_in
 from memd.core.view.decide import Decider, based_on, decide
 from memd.core.view.decisions import Decision
+from memd.daemon.projects.briefing import Briefings
 from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
@@ -49,6 +50,7 @@ class Compactor:
     refresher: Refresher
     commits: CommitLog
     model: MeteredModel
+    briefings: Briefings
 
     async def serve(self, id: str, request: CompactRequest) -> Served:
         """For a caller that takes the compaction as it is."""
@@ -91,7 +93,7 @@ class Compactor:
             shape = session.shape()
             if (shape.decisions, shape.end) != (decider.shape.decisions, decider.shape.end):
                 raise Declined("The session changed while memd waited for the model.")
-        restored = restore(session.conversation, fold.cut, asked, room, read_to_restore)
+        restored = self._restore(session, fold.cut, asked, room)
         return decider.with_fold(decision, replace(fold, restored=tuple(restored)))
 
     async def _make(
@@ -110,9 +112,15 @@ class Compactor:
         with nullcontext() if preview else _breaker(session, options.trigger):
             compaction = await self._compact(session, self.config.compact.fill(options, session.thresholds))
         room = room_to_restore(session.thresholds, compaction, in_view=False)
-        restored = restore(session.conversation, compaction.covered, options, room, read_to_restore)
+        restored = self._restore(session, compaction.covered, options, room)
+        added = round(sum(map(session.conversation.count, restored)) * session.conversation.meter.ratio)
+        compaction = replace(compaction, tokens_after=compaction.tokens_after + added)
         told = notice(compaction, milliseconds_since(started))
         return Served(**asdict(compaction), notice=told, restore=restored)
+
+    def _restore(self, session: Session, cut: int, options: CompactOptions, room: int) -> list[str]:
+        briefing = self.briefings.after_compaction(session.state) if "briefing" in options.restore else ""
+        return restore(session.conversation, cut, options, room, read_to_restore, briefing)
 
     async def _compact(self, session: Session, options: CompactOptions, cut: int | None = None) -> Compaction:
         async def ask(request: Request) -> Reply:

@@ -9,6 +9,7 @@ import anyio
 from memd.config import Config
 from memd.daemon.background import Backlog, run_chores, survive
 from memd.daemon.compaction import Compactor
+from memd.daemon.evidence import Witness
 from memd.daemon.hooks import Hooks
 from memd.daemon.inspection import Inspector
 from memd.daemon.projects.briefing import Briefings
@@ -22,6 +23,7 @@ from memd.daemon.search.vectors import Vectors
 from memd.daemon.server.http import application
 from memd.daemon.server.routes.compaction import CompactionRoutes
 from memd.daemon.server.routes.control import ControlRoutes, ModelRoutes
+from memd.daemon.server.routes.hosts import HostRoutes
 from memd.daemon.server.routes.projects import ProjectRoutes
 from memd.daemon.server.routes.search import SearchRoutes
 from memd.daemon.server.routes.sessions import InspectionRoutes, SessionRoutes
@@ -30,6 +32,7 @@ from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.retention import Retention
 from memd.daemon.sessions.watcher import Watcher
+from memd.daemon.slash_command import SlashCommand
 from memd.daemon.status import Status
 from memd.daemon.summariser.jobs import Jobs, Queue
 from memd.daemon.summariser.logins import HostLogins
@@ -42,7 +45,7 @@ from memd.store.database import Database
 from memd.store.index import Index
 from memd.store.projects import Projects
 from memd.store.sessions import Forgotten
-from memd.store.tables import Pauses, Spend, Tables
+from memd.store.tables import Pauses, ShimContacts, Spend, Tables
 from memd.store.vocabulary import load_counter
 
 
@@ -82,9 +85,11 @@ class Engine:
             config.retention, places, db, sessions, indexer, pauses, forgotten, backlog
         )
 
-        compactor = Compactor(config, access, sessions, refresher, commits, model)
+        compactor = Compactor(config, access, sessions, refresher, commits, model, briefings)
         views = Views(config, access, sessions, refresher, compactor, commits)
-        hooks = Hooks(access, watcher, compactor, commits, briefings, hints)
+        slash_command = SlashCommand(access, watcher, refresher, compactor, commits, pauses, projects)
+        witness = Witness(sessions, commits, ShimContacts(db))
+        hooks = Hooks(access, watcher, refresher, compactor, commits, briefings, hints, slash_command)
         status = Status(
             config,
             places,
@@ -101,7 +106,8 @@ class Engine:
         )
 
         routes = [
-            CompactionRoutes(access, sessions, watcher, compactor, views, hooks, commits),
+            CompactionRoutes(access, sessions, watcher, compactor, views, hooks, commits, witness),
+            HostRoutes(slash_command, witness),
             ControlRoutes(status, sessions, projects, pauses, forgotten, self.retention, backlog.to_refresh),
             SessionRoutes(access, sessions, refresher, watcher, status),
             SearchRoutes(config, sessions, projects, search, expander, hints, views),

@@ -141,7 +141,7 @@ def _compaction_row(number: int, logged: Logged) -> Report:
     return {
         "number": number,
         "time": logged.time,
-        "outcome": logged.outcome.reported,
+        "outcome": logged.outcome,
         "reason": logged.reason,
         "milliseconds": round(logged.milliseconds, 1),
         "tokens_before": made and made.tokens_before,

@@ -29,6 +29,10 @@ class Event(Struct, frozen=True):
         parts = {"hookSpecificOutput": context and output, "systemMessage": notice}
         return {name: part for name, part in parts.items() if part}
 
+    def withhold(self, notice: str) -> dict[str, Any]:
+        """What a hook prints to keep the prompt from the model, and show the person `notice` instead."""
+        return {"decision": "block", "reason": notice}
+
 
 @dataclass(frozen=True)
 class HookStyle:

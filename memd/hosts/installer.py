@@ -22,6 +22,8 @@ _COMMAND_SECONDS = 60
 _IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[./\w]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
+Version = tuple[int, ...]
+
 
 @dataclass(frozen=True)
 class Site:
@@ -56,7 +58,7 @@ class Problem:
 class Diagnosis:
     """What happens to a client's compactions, and why."""
 
-    compaction: Literal["replaced", "added to", "untouched"]
+    compaction: Literal["replaced", "added to", "untouched", "not seen yet"]
     why: str
     problems: tuple[Problem, ...] = ()
 
@@ -72,6 +74,13 @@ class Installer(Protocol):
     def program(self) -> str:
         """The client's command. The client counts as installed when this is on the PATH."""
 
+    @property
+    def tested(self) -> tuple[Version, ...]:
+        """The newest version that the tests drive, for each major version of the client."""
+
+    def shim(self, site: Site) -> Path:
+        """The installed file through which the client calls memd."""
+
     def to_install(self, site: Site) -> list[Change]:
         """What is missing or out of date. Empty once it has been applied."""
 
@@ -79,7 +88,7 @@ class Installer(Protocol):
         """What is there to take out. Empty when memd is not plugged in, even if the client is gone."""
 
     def diagnose(self, site: Site) -> Diagnosis:
-        """Asked only when memd is plugged in. The caller reports what `to_install` finds."""
+        """The most that the client's settings allow, once memd is plugged in. Doctor adds the evidence."""
 
 
 def write(path: Path, text: str, what: str = "") -> list[Change]:
@@ -164,15 +173,29 @@ def run(*command: str) -> str:
     return done.stdout
 
 
+def version_of(program: str) -> Version:
+    """The version that a client reports, or nothing if it prints none."""
+    found = re.search(r"\d+\.\d+\.\d+", run(program, "--version"))
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
 @dataclass(frozen=True)
 class ShimInstaller:
     """The installer for a shim that is one JavaScript file, in a folder which its client loads at start."""
 
     name: str
     program: str
+    tested: tuple[Version, ...]
     source: Path
     target: Callable[[], Path]
     why: str
+
+    def shim(self, site: Site) -> Path:
+        return self.target()
 
     def to_install(self, site: Site) -> list[Change]:
         return write(self.target(), _bundled(site, self.source, set()))

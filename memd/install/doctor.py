@@ -5,11 +5,15 @@ import shutil
 import time
 from typing import Any
 
+import msgspec
+
 from memd import __version__, config
-from memd.core.errors import MemdError
-from memd.hosts.installer import Diagnosis, Installer, Problem, Site
+from memd.core.errors import MemdError, NotFound
+from memd.daemon.evidence import Evidence
+from memd.hosts.installer import Diagnosis, Installer, Problem, Site, Version, dotted, version_of
 from memd.install.service import DAEMON, GATEWAY, supervisors
 from memd.install.setup import INSTALLERS, database_changes
+from memd.install.verdict import beyond_the_tests, verdict
 from memd.store.vocabulary import has_vocabulary
 from memd.wire import Wire, session_route
 
@@ -128,14 +132,30 @@ class Doctor:
         self.checks["model"] = untried.get(answer["provider"], f"{answer['provider']} answered.")
 
     def _check_host(self, installer: Installer, status: dict[str, Any] | None) -> None:
+        version: Version = ()
         try:
-            diagnosis = self._diagnose(installer)
+            version = version_of(installer.program)
+            diagnosis = self._held_against_evidence(installer, self._diagnose(installer), status)
         except MemdError as error:
             diagnosis = Diagnosis("untouched", "It could not be checked.", (Problem(str(error), _SETUP),))
         self.problems += diagnosis.problems
-        if diagnosis.compaction != "untouched" and (why := _why_idle(status)):
-            diagnosis = Diagnosis("untouched", why)
-        self.hosts.append({"host": installer.name, "compaction": diagnosis.compaction, "why": diagnosis.why})
+        why = " ".join(filter(None, [diagnosis.why, beyond_the_tests(version, installer.tested)]))
+        found = {"compaction": diagnosis.compaction, "why": why, "version": dotted(version)}
+        self.hosts.append({"host": installer.name, **found})
+
+    def _held_against_evidence(
+        self, installer: Installer, allowed: Diagnosis, status: dict[str, Any] | None
+    ) -> Diagnosis:
+        if allowed.compaction == "untouched":
+            return allowed
+        if why := _why_idle(status):
+            return Diagnosis("untouched", why, allowed.problems)
+        try:
+            seen = msgspec.convert(self._wire.get("/v1/hosts")[installer.name], Evidence)
+        except NotFound:  # An older daemon, which is reported already.
+            seen = Evidence()
+        shim = installer.shim(self._site)
+        return verdict(installer.name, allowed, seen, shim.stat().st_mtime if shim.exists() else time.time())
 
     def _diagnose(self, installer: Installer) -> Diagnosis:
         setup = f"memd setup {installer.name}"

@@ -20,10 +20,6 @@ class Outcome(StrEnum):
     OBSERVED = "observed"  # Made, but only for `memd show`.
     ADDED = "added"  # The host never asked, and memd added its memory to the host's own summary.
 
-    @property
-    def reported(self) -> "Outcome":
-        return Outcome.DECLINED if self is Outcome.ADDED else self
-
 
 class Logged(Struct, frozen=True):
     """One request for a compaction, as the log has it."""
@@ -42,6 +38,7 @@ class Tally(Struct):
     committed: int = 0
     declined: int = 0
     observed: int = 0
+    added: int = 0
     reasons: dict[str, int] = {}
 
 
@@ -72,13 +69,17 @@ class CommitLog:
     def last(self, session: str) -> Logged | None:
         return next(iter(self._select("ORDER BY id DESC LIMIT 1", session)), None)
 
+    def last_committed(self, session: str) -> float:
+        """When the last compaction that went into the conversation was made, or zero."""
+        query = "SELECT max(time) FROM compactions WHERE session = ? AND outcome = 'committed'"
+        return self._db.execute(query, (session,)).fetchone()[0] or 0.0
+
     def tally(self, session: str) -> Tally:
         tally = Tally()
         query = "SELECT outcome, reason, count(*) FROM compactions WHERE session = ? GROUP BY 1, 2"
         for outcome, reason, count in self._db.execute(query, (session,)):
-            field = Outcome(outcome).reported
-            setattr(tally, field, getattr(tally, field) + count)
-            if reason:
+            setattr(tally, outcome, getattr(tally, outcome) + count)
+            if reason and outcome != Outcome.ADDED:
                 tally.reasons[reason] = count
         tally.served += tally.committed
         return tally

@@ -49,6 +49,21 @@ class Pauses:
         self.scopes = scopes
 
 
+class ShimContacts:
+    """When each client's shim or hook last called the daemon."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def note(self, host: str) -> None:
+        with self._db:
+            self._db.execute("INSERT OR REPLACE INTO shim_contacts VALUES (?, ?)", (host, time.time()))
+
+    def last(self, host: str) -> float:
+        row = self._db.execute("SELECT time FROM shim_contacts WHERE host = ?", (host,)).fetchone()
+        return float(row[0]) if row else 0.0
+
+
 class Spend:
     """The tokens spent on models, by UTC day and by whose account."""
 

@@ -176,11 +176,13 @@ def test_under_managed_settings_doctor_says_that_memory_is_only_added(memd):
     fake(memd, "claude", "#!/bin/sh\necho 2.1.358\n")
     memd.run("memd", *ALONE)
     managed = memd.home / ".claude" / "remote-settings.json"
-    managed.write_text('{"model": "opus"}')
-    (host,) = memd.report("doctor")["hosts"]
-    assert host["compaction"] == "added to" and "appendPlugins" in host["why"]
-    managed.write_text('{"appendPlugins": ["memd@memd"]}')
-    assert memd.report("doctor")["hosts"][0]["compaction"] == "replaced"
+    for policy in '{"model": "opus"}', '{"appendPlugins": ["memd@memd"]}':
+        managed.write_text(policy)
+        memd.wire.post("/v1/hosts/claude-code/sign")
+        (host,) = memd.report("doctor")["hosts"]
+        assert host["compaction"] == "added to" and "appendPlugins" in host["why"]
+    managed.write_text('{"appendPlugins": ["memd@memd"], "enabledPlugins": {"memd@memd": true}}')
+    assert "should serve the next" in memd.report("doctor")["hosts"][0]["why"]
 
 
 def test_after_an_upgrade_doctor_notices_and_setup_migrates_and_refreshes(box):

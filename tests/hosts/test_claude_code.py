@@ -312,7 +312,7 @@ def test_under_managed_settings_memory_is_added_after_claude_codes_own_summary(s
     assert NATIVE_SUMMARY in agent.turns[-1].text
     assert RULE in agent.turns[-1].text
     assert_paired(agent.turns[-1])
-    assert (tally(sandbox)["served"], tally(sandbox)["declined"]) == (0, 1)
+    assert (tally(sandbox)["served"], tally(sandbox)["declined"], tally(sandbox)["added"]) == (0, 0, 1)
 
 
 def test_with_hooks_off_doctor_says_why_and_the_tools_come_from_the_mcp_server(sandbox, agent):

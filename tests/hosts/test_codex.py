@@ -85,7 +85,7 @@ def test_through_the_gateway_three_compactions_need_no_summariser_and_the_thread
     sandbox, codex, agent, gateway
 ):
     sandbox.serve()
-    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "replaced"
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "not seen yet"
     for _ in range(3):
         agent.fill_the_window()
     codex.say(f"{RULE} Now check every record.")
@@ -97,6 +97,7 @@ def test_through_the_gateway_three_compactions_need_no_summariser_and_the_thread
         assert "<memd-context>" not in request.text
     assert agent.turns[0].headers["authorization"] == "Bearer not-a-key"
     wait_for(lambda: sandbox.report("status")["sessions"][0]["compactions"]["committed"] == 3)
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "replaced"
 
     codex.say("Is that all?")
     assert summary_in(agent.turns[-1]) == summary_in(agent.after_compactions[-1])
@@ -134,14 +135,16 @@ def test_with_hooks_alone_memory_follows_codexs_summary_and_a_collapsed_detail_c
     sandbox.run(*SETUP)
     sandbox.serve()
     sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
-    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "added to"
     agent.run("seq 300; echo the harbour code is $((6 * 7))17; seq 300")
     agent.fill_the_window()
     agent.steps.append(search)
     codex.say(RULE)
 
     assert "Releases are cut on Thursdays." in agent.turns[0].text
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "added to"
+    assert "compactions: 1 added to\n" in sandbox.run("memd", "status").stdout
     (request,) = agent.after_compactions
+    assert request.text.count("Releases are cut on Thursdays.") == 1
     assert NATIVE_SUMMARY in request.text and "4217" not in request.text
     assert any("<memd-context>" in item.text and RULE in item.text for item in request.items)
     assert all("harbour code is 4217" in result for result in results_in(agent.turns[-1])[-2:])

@@ -9,7 +9,7 @@ from memd.core.compaction.thresholds import LEAST_SUMMARY_TOKENS, SUMMARY_TOKENS
 Strategy = Literal["collapse", "memory", "full", "auto", "handoff"]
 MODEL_STRATEGIES = ("full", "auto", "handoff")  # These may wait for a model.
 Trigger = Literal["proactive", "reactive", "manual"]  # The threshold, a provider's refusal, or the person.
-Restorable = Literal["files", "skills", "plan"]
+Restorable = Literal["files", "skills", "plan", "briefing"]
 SummaryTokens = Annotated[int, Meta(ge=LEAST_SUMMARY_TOKENS, le=1_000_000)]
 FocusText = Annotated[str, Meta(max_length=10_000)]
 

@@ -28,7 +28,12 @@ def room_to_restore(thresholds: Thresholds, compaction: Compaction, *, in_view: 
 
 
 def restore(
-    conversation: Conversation, cut: int, options: CompactOptions, room: int, read: ReadFile
+    conversation: Conversation,
+    cut: int,
+    options: CompactOptions,
+    room: int,
+    read: ReadFile,
+    briefing: str = "",
 ) -> list[str]:
     """Texts to put after the summary. When not all fit, files go first, then older skills."""
     count, ledger, wanted = conversation.count, conversation.ledger, options.restore
@@ -45,7 +50,8 @@ def restore(
                 budget -= cost
         return kept
 
-    texts = [block("The approved plan", ledger.plan)] if "plan" in wanted and ledger.plan else []
+    texts = [briefing] if briefing else []
+    texts += [block("The approved plan", ledger.plan)] if "plan" in wanted and ledger.plan else []
     texts += map(as_context, options.listings)
     if "skills" in wanted:
         skills = [block(f"The skill {name}", body) for name, body in reversed(ledger.skills.items())]

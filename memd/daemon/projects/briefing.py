@@ -11,6 +11,7 @@ from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.registry import Sessions
 from memd.store.memory_file import NAME
 from memd.store.projects import Project
+from memd.store.sessions import SessionState
 
 MEMORY_TOKENS = 1_000
 NOTE_TOKENS = 300
@@ -41,6 +42,10 @@ class Briefings:
             listed_notes([line.shown for line in project.notes.lines()]),
             self._last_session(project, new_session),
         )
+
+    def after_compaction(self, state: SessionState) -> str:
+        """The briefing once more, since a compaction takes the first with it."""
+        return self.at_start(state.project, state.id) if state.project.startswith("/") else ""
 
     def _last_session(self, project: Project, new_session: str) -> str:
         for state in self.sessions.of_project(project.root):

@@ -117,6 +117,8 @@ class Session:
         for entry in (entry for record in records for entry in record.entries):
             if entry.kind is Kind.SUMMARY and (id := compaction_id_in(entry.text)):
                 self._tables.commits.commit(self.id, id)
+            elif entry.kind is Kind.SUMMARY:
+                self.update(own_summary=max(entry.time, self.state.own_summary))
 
     def add_insight(self, key: str, insight: Insight) -> None:
         self._tables.insights.keep(self.id, key, insight)

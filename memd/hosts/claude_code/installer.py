@@ -1,7 +1,6 @@
 """memd as a Claude Code plugin, in a marketplace of its own that Claude Code loads in place."""
 
 import os
-import re
 import shutil
 import sys
 from contextlib import suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 from memd import __version__
 from memd.core.errors import MemdError
 from memd.hosts.command_hooks import EVENTS, hook_command
-from memd.hosts.decoding import mapping
+from memd.hosts.decoding import mapping, object_in, string
 from memd.hosts.files import folder_from
 from memd.hosts.installer import (
     Change,
@@ -18,11 +17,13 @@ from memd.hosts.installer import (
     Problem,
     Site,
     as_json,
+    dotted,
     drop_if_empty,
     edit_json,
     read_json,
     remove,
     run,
+    version_of,
     write,
 )
 from memd.hosts.source import Json
@@ -46,6 +47,10 @@ def config_folder() -> Path:
 class ClaudeCodeInstaller:
     name = "claude-code"
     program = "claude"
+    tested = (TESTED_VERSION,)
+
+    def shim(self, site: Site) -> Path:
+        return _market(site) / "memd" / ".claude-plugin" / "plugin.json"
 
     def to_install(self, site: Site) -> list[Change]:
         market, settings = _market(site), read_json(_settings())
@@ -68,18 +73,16 @@ class ClaudeCodeInstaller:
         if managed.get("disableAllHooks", read_json(_settings()).get("disableAllHooks")):
             problem = Problem("Claude Code runs no hooks.", "Take `disableAllHooks` out of its settings.")
             return Diagnosis("untouched", "`disableAllHooks` is set; only the tools work.", (problem,))
-        if managed and PLUGIN not in managed.get("appendPlugins", []) + managed.get("prependPlugins", []):
+        if not _is_approved(managed) and (policy := "managed settings" if managed else _organisation_login()):
             why = (
-                "Under managed settings a mod may serve compactions only if the administrator lists "
-                f"{PLUGIN} in `appendPlugins`. Until then memd adds its memory afterwards."
+                f"Under {policy} a mod may serve compactions only if the administrator enables {PLUGIN} in "
+                "the managed `enabledPlugins` and lists it in `appendPlugins`. Until then memd adds its "
+                "memory afterwards."
             )
             return Diagnosis("added to", why)
-        version = tuple(map(int, re.findall(r"\d+", run("claude", "--version"))[:3]))
-        if version < TESTED_VERSION:
-            tested = ".".join(map(str, TESTED_VERSION))
-            problem = Problem(
-                f"Claude Code is older than {tested}.", "Run `claude update`, then `memd setup`."
-            )
+        if version_of(self.program) < TESTED_VERSION:
+            older = f"Claude Code is older than {dotted(TESTED_VERSION)}."
+            problem = Problem(older, "Run `claude update`, then `memd setup`.")
             return Diagnosis("added to", "memd's mod is not loaded into a client this old.", (problem,))
         return Diagnosis("replaced", "The plugin's mod answers each compaction.")
 
@@ -123,6 +126,19 @@ def _managed_settings() -> Json:
     return {
         key: value for path in files if os.access(path, os.R_OK) for key, value in read_json(path).items()
     }
+
+
+def _is_approved(managed: Json) -> bool:
+    listed = [*managed.get("appendPlugins", []), *managed.get("prependPlugins", [])]
+    return PLUGIN in listed and mapping(managed.get("enabledPlugins")).get(PLUGIN) is True
+
+
+def _organisation_login() -> str:
+    """The kind of login, if it is one that an organisation governs. Claude Code is asked; no key is read."""
+    plan = os.environ.get("CLAUDE_CODE_SUBSCRIPTION_TYPE", "") * ("CLAUDE_CODE_OAUTH_TOKEN" in os.environ)
+    with suppress(MemdError):  # Nobody is logged in.
+        plan = string(mapping(object_in(run("claude", "auth", "status"))).get("subscriptionType")) or plan
+    return {"team": "a Team login", "enterprise": "an Enterprise login"}.get(plan.lower(), "")
 
 
 def _enable(market: Path) -> None:

@@ -39,6 +39,7 @@ from memd.hosts.source import Json
 
 _OUR_COMMAND = re.compile(r"memd-hook'? codex ")
 _SECONDS = 30
+_REMOTE = 'A provider named "OpenAI" or "Azure" compacts on its servers; the gateway can only pass that on.'
 
 
 def home() -> Path:
@@ -48,6 +49,10 @@ def home() -> Path:
 class CodexInstaller:
     name = "codex"
     program = "codex"
+    tested = ((0, 177, 3),)
+
+    def shim(self, site: Site) -> Path:
+        return site.places.gateway if site.places.gateway.exists() else _hooks()
 
     def to_install(self, site: Site) -> list[Change]:
         command = hook_command(site, self.name, tell=True)
@@ -72,18 +77,25 @@ class CodexInstaller:
 
     def diagnose(self, site: Site) -> Diagnosis:
         config, gateway = _read_config(), GatewayConfig.load(site.places.gateway)
+        problems: tuple[Problem, ...] = ()
+        remote = _compacts_remotely(config)
         if gateway and _chosen_provider(config) == (gateway.provider, gateway.url):
             fix = "Run `memd setup` or `memd gateway`; `memd setup codex --no-gateway` does without it."
             down = Problem("The gateway is not running, so Codex cannot reach its model.", fix)
             problems = () if is_listening(gateway.port) else (down,)
-            return Diagnosis("replaced", "The gateway answers each compaction.", problems)
+            if not remote:
+                return Diagnosis("replaced", "The gateway answers each compaction.", problems)
         if mapping(config.get("features")).get("hooks") is False:
             problem = Problem("Codex runs no hooks.", f"Take `hooks = false` out of {_config()}.")
-            return Diagnosis("untouched", "Hooks are switched off; only the tools work.", (problem,))
+            return Diagnosis(
+                "untouched", "Hooks are switched off; only the tools work.", (*problems, problem)
+            )
         why = "No hook can supply Codex's summary, so memd adds its memory afterwards."
-        if _chosen_provider(config):
+        if remote:
+            why += f" {_REMOTE}"
+        elif _chosen_provider(config):
             why += " `memd setup codex --gateway` would replace the summary."
-        return Diagnosis("added to", why)
+        return Diagnosis("added to", why, problems)
 
 
 def _hooks() -> Path:
@@ -169,6 +181,8 @@ def _use_gateway(site: Site) -> list[Change]:
             "The gateway needs a custom `model_provider` with a `base_url`, since Codex's own provider "
             "compacts on its servers; run `memd setup codex --no-gateway`."
         )
+    if _compacts_remotely(config) and not old:  # One that is in place already goes on forwarding.
+        raise MemdError(f"{_REMOTE} Change its `name` in {_config()}, or leave out --gateway.")
     provider, upstream = chosen
     gateway = (
         GatewayConfig(provider, upstream, old.port, old.token)
@@ -202,6 +216,13 @@ def _chosen_provider(config: Json) -> tuple[str, str] | None:
     id = string(config.get("model_provider"))
     address = string(mapping(mapping(config.get("model_providers")).get(id)).get("base_url"))
     return (str(id), str(address)) if address else None
+
+
+def _compacts_remotely(config: Json) -> bool:
+    """Codex takes a custom provider with one of these names for its namesake."""
+    provider = mapping(mapping(config.get("model_providers")).get(string(config.get("model_provider"))))
+    name = string(provider.get("name"))
+    return name == "OpenAI" or name.lower() == "azure"
 
 
 def _read_config() -> tomlkit.TOMLDocument:

@@ -32,6 +32,7 @@ def _sessions(start: bytes, path: Path, since: float) -> list[str] | None:
 _INSTALLER = ShimInstaller(
     name="opencode",
     program="opencode",
+    tested=((1, 19, 5),),
     source=Path(__file__).with_name("plugin.js"),
     target=lambda: folder_from("XDG_CONFIG_HOME", "~/.config") / "opencode" / "plugins" / "memd.js",
     why="A plugin shapes each request and answers as the model that OpenCode compacts with.",

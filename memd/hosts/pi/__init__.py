@@ -19,6 +19,7 @@ def _roots() -> list[Path]:
 _INSTALLER = ShimInstaller(
     name="pi",
     program="pi",
+    tested=((1, 10, 0),),
     source=Path(__file__).with_name("extension.js"),
     target=lambda: _agent_folder() / "extensions" / "memd.js",
     why="An extension shapes each request and supplies each compaction.",

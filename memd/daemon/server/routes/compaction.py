@@ -11,6 +11,7 @@ from starlette.requests import Request
 from memd.core.errors import NotFound
 from memd.core.text.secrets import mask
 from memd.daemon.compaction import Compactor
+from memd.daemon.evidence import Witness
 from memd.daemon.hooks import Hooks
 from memd.daemon.server.http import body_of, route
 from memd.daemon.sessions.access import Access, Need
@@ -41,6 +42,7 @@ class CompactionRoutes:
     views: Views
     hooks: Hooks
     commits: CommitLog
+    witness: Witness
 
     @route("POST", "/v1/sessions/{id}/compact")
     async def compact(self, request: Request) -> object:
@@ -70,8 +72,9 @@ class CompactionRoutes:
 
     @route("POST", "/v1/hooks/{host}")
     async def hook(self, request: Request) -> object:
-        host = _host(request)
-        return await self.hooks.answer(await body_of(request, Event), host.hooks if host else HookStyle())
+        host, event = _host(request), await body_of(request, Event)
+        self.witness.heard_from(request.path_params["host"])
+        return await self.hooks.answer(event, host.hooks if host else HookStyle())
 
     def _id(self, request: Request) -> str:
         return self.sessions.find(request.path_params["id"]).id

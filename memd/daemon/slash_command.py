@@ -1,0 +1,203 @@
+"""`/memd`, as a person types it inside a client, and the sign that says whether memd is ready there.
+
+A shim passes on the typed words and shows the answer. What the words mean is decided here alone.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from memd.core.errors import Declined, MemdError, NotFound
+from memd.core.memory.facts import Section
+from memd.core.summary.memory_layout import memory_facts
+from memd.core.text.clipping import shorten
+from memd.core.text.controls import printable
+from memd.daemon.compaction import Compactor, breaker_is_open
+from memd.daemon.projects.memory import LineChange, PathText, ProjectMemory, change_line
+from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.refresh import Refresher
+from memd.daemon.sessions.session import Session, Write
+from memd.daemon.sessions.watcher import Watcher
+from memd.figures import ago, counted, thousands
+from memd.hosts.adapter import CompactRequest
+from memd.hosts.source import NotYet
+from memd.store.commits import CommitLog
+from memd.store.sessions import SessionState
+from memd.store.tables import Pauses, Scope
+
+_SHOWN_LINES = 24
+_LINE_BYTES = 200
+_NOTE_CHARACTERS = 1_000
+
+
+class Caller(Struct, frozen=True, kw_only=True):
+    """The session that a person is in. Before its first message it has no transcript."""
+
+    project: PathText = ""
+    transcript: PathText | None = None
+    id: str | None = None  # With a transcript that is a database: which of its sessions.
+
+
+class Typed(Caller, frozen=True, kw_only=True):
+    """The body of `POST /v1/hosts/NAME/command`."""
+
+    words: Annotated[str, Meta(max_length=100_000)] = ""  # All that follows `/memd`.
+
+
+class Shown(Struct, frozen=True):
+    """The answer to `/memd`."""
+
+    text: str  # For the screen only.
+    for_agent: str = ""  # For the model only, with its next request.
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    """One thing that may follow `/memd`. `run` is given the caller and the words after the name."""
+
+    run: Callable[[Caller, str], Awaitable[Shown]]
+    help: str
+    argument: str = ""
+
+
+@dataclass(frozen=True)
+class SlashCommand:
+    """Answers `/memd`."""
+
+    access: Access
+    watcher: Watcher
+    refresher: Refresher
+    compactor: Compactor
+    commits: CommitLog
+    pauses: Pauses
+    projects: ProjectMemory
+
+    @property
+    def _subcommands(self) -> dict[str, Subcommand]:
+        return {
+            "status": Subcommand(self._status, "How this session stands"),
+            "next": Subcommand(self._next, "What a compaction would be now"),
+            "memory": Subcommand(self._memory, "This session's MEMORY.md"),
+            "note": Subcommand(self._note, "Keep this through the session's compactions", "TEXT"),
+            "remember": Subcommand(self._remember, "Keep this for every session of the project", "TEXT"),
+            "pause": Subcommand(self._pause, "Leave this session to the client"),
+            "resume": Subcommand(self._resume, "End that pause"),
+        }
+
+    async def answer(self, typed: Typed, spelling: str = "/memd") -> Shown:
+        """A refusal is an answer like any other, since there is a person to read it."""
+        name, *rest = typed.words.split(maxsplit=1) or ["status"]
+        subcommand = self._subcommands.get(name.lower())
+        if not subcommand or (subcommand.argument and not rest):
+            return Shown(self._help(spelling))
+        try:
+            shown = await subcommand.run(typed, "".join(rest).strip())
+        except MemdError as error:
+            shown = Shown(str(error))
+        return Shown(printable(shown.text), shown.for_agent)
+
+    def sign(self, caller: Caller) -> str:
+        """One word for the client's status line. It reads no transcript, and is empty where memd is off."""
+        where: SessionState | Place = Place(caller.project)
+        with suppress(MemdError):
+            where = self._state(caller)
+        if not self.access.allows(Need.READ, where):
+            return ""
+        if not self.access.allows(Need.FOLLOW, where):
+            return "paused"
+        return "ready" if self.access.allows(Need.SERVE, where) else "observing"
+
+    def _help(self, spelling: str) -> str:
+        usages = {f"{name} {one.argument}": one.help for name, one in self._subcommands.items()}
+        width = max(map(len, usages))
+        return "\n".join(f"{spelling} {usage:<{width}}  {help}" for usage, help in usages.items())
+
+    async def _status(self, caller: Caller, _: str) -> Shown:
+        try:
+            async with self._session(caller) as session:
+                lines = [f"memd is {self.sign(caller)}.", *self._figures(session)]
+        except NotYet:
+            lines = [f"memd is {self.sign(caller) or 'off here'}. This session has no messages yet."]
+        return Shown("\n".join([*lines, f"You can also ask for: {', '.join(list(self._subcommands)[1:])}."]))
+
+    def _figures(self, session: Session) -> list[str]:
+        state, thresholds, tally = session.state, session.thresholds, self.commits.tally(session.id)
+        used, last = session.shape().used, self.commits.last(session.id)
+        lines = [
+            f"Context: {thousands(used)} of {thousands(thresholds.window)} tokens; "
+            f"{thresholds.percent_left(used)}% left before compaction at {thousands(thresholds.threshold)}.",
+            f"Memory: written {ago(state.memory_written)}." if state.memory_written else "",
+            f"Compactions: {counted(asdict(tally)) or 'none yet'}.",
+            f"The last one: {last.reason}" if last and last.reason else "",
+            "Automatic compactions are left to the client until you compact by hand."
+            if breaker_is_open(session)
+            else "",
+            state.problem or state.memory_problem,
+        ]
+        return list(filter(None, lines))
+
+    async def _next(self, caller: Caller, _: str) -> Shown:
+        id = self._state(caller).id
+        made = await self.compactor.serve(id, CompactRequest(strategy="collapse", preview=True))
+        sizes = f"{thousands(made.tokens_before)} tokens to about {thousands(made.tokens_after)}"
+        record = _excerpt(made.summary.partition("\n")[2], f"memd compact {id}")
+        return Shown(f"A compaction now would take {sizes}, with this record:\n\n{record}")
+
+    async def _memory(self, caller: Caller, _: str) -> Shown:
+        async with self._session(caller) as session:
+            await session.sync_memory(Write.UPDATE)
+            text = _excerpt(session.memory.read(), f"memd memory {session.id}")
+            return Shown(f"{session.memory.path}, which you may edit:\n\n{text}")
+
+    async def _note(self, caller: Caller, words: str) -> Shown:
+        """The note goes in as a hand edit, so it can be changed or deleted like one."""
+        line = _one_line(words)
+        async with self._session(caller) as session:
+            text = session.memory.draft(memory_facts(session.inputs))
+            session.memory.absorb(f"{text}\n## {Section.NOTES}\n- {line}\n")
+            await session.sync_memory(Write.UPDATE)
+            return Shown("Noted in this session's memory. The agent is given it at each compaction.")
+
+    async def _remember(self, caller: Caller, words: str) -> Shown:
+        project = self.projects.in_folder(caller.project)
+        change_line(project, LineChange(_one_line(words)), by_agent=False)
+        return Shown(f"Saved in {project.memory.path}, for new sessions and after each compaction.")
+
+    async def _pause(self, caller: Caller, _: str) -> Shown:
+        self.pauses.pause(Scope(session=self._state(caller).id))
+        return Shown("memd is paused in this session until you resume it. The client compacts by itself.")
+
+    async def _resume(self, caller: Caller, _: str) -> Shown:
+        state = self._state(caller)
+        self.pauses.resume(Scope(session=state.id))
+        if not self.access.allows(Need.FOLLOW, state):
+            raise Declined("A wider pause holds this session; `memd resume` in a shell lifts them all.")
+        return Shown("memd is following this session again.")
+
+    def _session(self, caller: Caller) -> AbstractAsyncContextManager[Session]:
+        return self.refresher.fresh(self._state(caller).id)
+
+    def _state(self, caller: Caller) -> SessionState:
+        try:
+            return self.watcher.follow(caller.transcript, caller.id or "")
+        except (NotFound, NotYet):
+            raise NotYet("This session has no saved messages yet, so memd knows nothing of it.") from None
+
+
+def _one_line(words: str) -> str:
+    if len(line := " ".join(words.split())) > _NOTE_CHARACTERS:
+        raise MemdError(f"That is over {_NOTE_CHARACTERS} characters, so it was not saved.")
+    return line
+
+
+def _excerpt(text: str, command: str) -> str:
+    """The two ends of a document, in what a chat can show at once."""
+    lines = [shorten(line, _LINE_BYTES) for line in text.splitlines() if line and not line.startswith("<!--")]
+    if (left_out := len(lines) - _SHOWN_LINES) > 1:
+        half = _SHOWN_LINES // 2
+        lines[half:-half] = [f"[{left_out} more lines: `{command}` prints them all]"]
+    return "\n".join(lines)
