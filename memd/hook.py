@@ -8,7 +8,7 @@ import _socket
 import sys
 
 _PULSE_SECONDS = 0.3  # All that a frozen daemon costs.
-_ANSWER_SECONDS = 5.0
+_ANSWER_SECONDS = 8.0  # Enough for a restart, and less than the client allows a hook.
 _STARTS = (b'"source":"startup"', b'"source":"resume"')
 _AWAY = '{"systemMessage": "memd stepped aside: its daemon is not answering; `memd doctor` says why."}'
 
@@ -20,11 +20,19 @@ def main() -> None:
     _, host, path, *options = sys.argv
     event = sys.stdin.buffer.read()
     try:
-        _ask(path, "GET /v1/health", b"", _PULSE_SECONDS)
+        _check_pulse(path)
         sys.stdout.buffer.write(_ask(path, f"POST /v1/hooks/{host}", event, _ANSWER_SECONDS))
     except OSError:
         if "--tell" in options and any(start in event for start in _STARTS):  # So, once in a session.
             print(_AWAY)
+
+
+def _check_pulse(path: str) -> None:
+    """Times out if the daemon is frozen. One that is starting has no pulse yet, and is waited for."""
+    try:
+        _ask(path.removesuffix(".sock") + ".up", "GET /v1/health", b"", _PULSE_SECONDS)
+    except (FileNotFoundError, ConnectionError):
+        return
 
 
 def _ask(path: str, request: str, body: bytes, seconds: float) -> bytes:

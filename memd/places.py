@@ -30,6 +30,11 @@ class Places(NamedTuple):
         return cls(config, socket, folders.user_data_path, folders.user_cache_path)
 
     @property
+    def pulse(self) -> Path:
+        """A second socket, open only while a daemon serves. systemd holds the first through a restart."""
+        return self.socket.with_suffix(".up")
+
+    @property
     def database(self) -> Path:
         return self.data / "memd.db"
 

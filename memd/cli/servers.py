@@ -16,16 +16,37 @@ from memd.tools import TOOLS
 from memd.wire import Wire, session_route
 
 _TIMEOUT_SECONDS = 15
+_LOG_BYTES = 1_000_000
 
 
-def serve() -> None:
+LogFile = Annotated[
+    Path | None,
+    typer.Option("--log", help="Run as a service that logs to this file, with times, and rotates it."),
+]
+
+
+def serve(log: LogFile = None) -> None:
     """Run the daemon in the foreground."""
     from memd.daemon.server.serve import run_daemon
 
-    run_daemon(Places.find())
+    _start_logging(log)
+    run_daemon(Places.find(), is_service=bool(log or os.environ.get("NOTIFY_SOCKET")))
 
 
-def gateway() -> None:
+def _start_logging(file: Path | None) -> None:
+    import logging
+    from logging.handlers import RotatingFileHandler
+
+    if file:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handler = RotatingFileHandler(file, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
+    else:
+        logging.basicConfig(format="%(levelname)s %(message)s")  # journald adds the time.
+    logging.getLogger("memd").setLevel(logging.INFO)
+
+
+def gateway(log: LogFile = None) -> None:
     """Run the Codex gateway in the foreground. `memd setup codex --gateway` sends Codex through it."""
     import uvicorn
 
@@ -33,6 +54,7 @@ def gateway() -> None:
     from memd.hosts.codex.gateway import Gateway
     from memd.hosts.codex.gateway_config import LOOPBACK, GatewayConfig
 
+    _start_logging(log)
     places = Places.find()
     if not (settings := GatewayConfig.load(places.gateway)):
         raise MemdError("The gateway is not set up; run `memd setup codex --gateway` first.")
@@ -44,6 +66,7 @@ def gateway() -> None:
         Gateway(settings, places.socket),
         ws="none",
         lifespan="off",
+        log_config=None,
         log_level="warning",
         server_header=False,
         date_header=False,

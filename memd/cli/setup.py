@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memd import __version__
 from memd.cli.options import AsJson
 from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
@@ -105,6 +104,8 @@ def uninstall(
     site = installation.find_site()
     installers = installation.named(hosts) if hosts else installation.INSTALLERS
     parts = [installation.Part.of(installer.name, installer.to_uninstall, site) for installer in installers]
+    leaving = [installer for installer, part in zip(installers, parts, strict=True) if part.changes]
+    warning = installation.open_sessions_warning(site, leaving)
     if not hosts:
         parts += installation.stopping_parts(site)
     elif any(installer.name == "codex" for installer in installers):
@@ -112,10 +113,10 @@ def uninstall(
     if purge:
         parts.append(installation.purge_part(site.places))
 
-    applied = _carry_out(parts, [], yes=yes, dry_run=dry_run, as_json=as_json)
+    applied = _carry_out(parts, warning, yes=yes, dry_run=dry_run, as_json=as_json)
     remaining = [str(path) for path in installation.stored(site.places)]
     lines = ["This data remains; `memd uninstall --purge` deletes it:", *(f"  {path}" for path in remaining)]
-    facts = {"applied": applied, "remaining": remaining}
+    facts = {"applied": applied, "remaining": remaining, "notes": warning}
     failed = any(part.problem for part in parts)
     _report(parts, facts, lines if remaining and applied else [], as_json=as_json, failed=failed)
 
@@ -158,7 +159,8 @@ def _what_is_stored(site: "Site") -> str:
 
 def _advice(site: "Site", supervised: bool, reconfigured: bool) -> list[str]:
     from memd import config
-    from memd.install.setup import running_version
+    from memd.daemon.build import why_stale
+    from memd.install.setup import health_of
     from memd.models.providers import key_file
 
     model = config.load(site.places.config).model
@@ -167,10 +169,9 @@ def _advice(site: "Site", supervised: bool, reconfigured: bool) -> list[str]:
     if model.provider in (Provider.anthropic, Provider.openai) and not kept.exists():
         advice.append(f"A service does not see your shell's variables: put the key in {kept}, mode 600.")
     if not supervised:
-        version = running_version(site.places)
-        if version is None:
+        if not (health := health_of(site.places)):
             advice.append("No service was installed: run `memd serve`, and leave it running.")
-        elif reconfigured or version != __version__:
+        elif reconfigured or why_stale(health, config.load(site.places.config)):
             advice.append("Restart `memd serve` for this to take effect.")
         if site.gateway:
             advice.append("Keep `memd gateway` running: Codex cannot reach its model without it.")

@@ -13,6 +13,7 @@ from memd.cli.terminal import console, say, say_json
 from memd.core.errors import MemdError
 from memd.core.text.controls import printable
 from memd.figures import ago, counted, thousands
+from memd.places import Places
 from memd.wire import Wire, session_route
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ Report = dict[str, Any]
 
 _ROWS = 20
 _ID_CHARS = 8
-_ANSWER_SECONDS = 5
+_ANSWER_SECONDS = 8
 
 
 def status(
@@ -34,9 +35,7 @@ def status(
     """Show the daemon, the model, and how each session stands."""
 
     def fetch() -> Any:
-        return (
-            Wire().get(session_route(session)) if session else Wire(timeout=_ANSWER_SECONDS).get("/v1/status")
-        )
+        return Wire().get(session_route(session)) if session else _daemon_status()
 
     def picture() -> "RenderableType":
         return _one(fetch()) if session else _overview(fetch(), every)
@@ -58,6 +57,26 @@ def status(
             return
         print(flush=True)
         time.sleep(1)
+
+
+def _daemon_status() -> Report:
+    """The daemon's report, and whether it needs a restart. A bad configuration explains its absence."""
+    from memd import config
+    from memd.daemon.build import why_stale
+
+    path = Places.find().config
+    try:
+        report: Report = Wire(timeout=_ANSWER_SECONDS).get("/v1/status")
+    except MemdError:
+        config.load(path)
+        raise
+    try:
+        stale = why_stale(report, config.load(path))
+        return report | {"restart": f"{stale} Run `memd setup`, or restart `memd serve`." if stale else None}
+    except MemdError as error:
+        return report | {
+            "restart": f"{error} The daemon goes on with the configuration that it started with."
+        }
 
 
 def _overview(report: Report, every: bool) -> "RenderableType":
@@ -106,6 +125,8 @@ def _one(session: Report) -> str:
 def _daemon(report: Report) -> Iterator[str]:
     counting = "cl100k" if report["tokenizer"] == "cl100k" else "estimated from bytes"
     yield f"memd {report['version']}, pid {report['pid']}. Tokens: {counting}."
+    if report["restart"]:
+        yield report["restart"]
     yield from describe_model(report["model"])
     if report["vectors"] != "off":
         yield f"Vector search: {report['vectors']}."

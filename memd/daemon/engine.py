@@ -8,6 +8,7 @@ import anyio
 
 from memd.config import Config
 from memd.daemon.background import Backlog, run_chores, survive
+from memd.daemon.build import started_from
 from memd.daemon.compaction import Compactor
 from memd.daemon.evidence import Witness
 from memd.daemon.hooks import Hooks
@@ -103,6 +104,7 @@ class Engine:
             model,
             queue,
             vectors,
+            started_from(config),
         )
 
         routes = [

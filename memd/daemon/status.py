@@ -25,10 +25,6 @@ from memd.store.tables import Pauses
 from memd.wire import PROTOCOL
 
 
-def health() -> dict[str, Any]:
-    return {"version": __version__, "protocol": PROTOCOL, "pid": os.getpid()}
-
-
 @dataclass(frozen=True)
 class Status:
     """Gathers the figures that `memd status` shows. It loads no session."""
@@ -45,9 +41,13 @@ class Status:
     model: MeteredModel
     queue: Queue
     vectors: Vectors
+    started_from: dict[str, str]
+
+    def health(self) -> dict[str, Any]:
+        return {"version": __version__, "protocol": PROTOCOL, "pid": os.getpid(), **self.started_from}
 
     def of_daemon(self) -> dict[str, Any]:
-        return health() | {
+        return self.health() | {
             "socket": str(self.places.socket),
             "roots": [str(root) for root in self.watcher.roots],
             "sessions_in_memory": len(self.sessions.live),

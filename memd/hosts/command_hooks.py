@@ -45,4 +45,5 @@ class HookStyle:
 
 def hook_command(site: Site, host: str, tell: bool) -> str:
     """With `tell`, the hook is what tells the person when the daemon is away."""
-    return shlex.join([str(site.programs / "memd-hook"), host, str(site.places.socket), *["--tell"] * tell])
+    command = [str(site.programs / "memd-hook"), host, str(site.places.socket), *["--tell"] * tell]
+    return f"{shlex.join(command)} 2>/dev/null || true"  # Quiet once the package has been removed.

@@ -9,12 +9,14 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from memd.core.errors import MemdError
+from memd.hosts.json_text import laid_out_like
 from memd.places import Places
 
 _SOCKET_PLACEHOLDER = '"__MEMD_SOCKET__"'
@@ -107,9 +109,23 @@ def edit_json(path: Path, edit: Callable[[dict[str, Any]], object], what: str) -
             raise MemdError(f"{path} has a setting of the wrong type; correct it first.") from None
         return document
 
-    return (
-        [] if edited() == read_json(path) else [Change(what, lambda: replace_text(path, as_json(edited())))]
-    )
+    return [] if edited() == read_json(path) else [Change(what, lambda: write_json(path, edited()))]
+
+
+def write_json(path: Path, document: object) -> None:
+    """Write a file of the person's in the layout and order that it has."""
+    replace_text(path, laid_out_like(read(path) or "", document))
+
+
+@contextmanager
+def keeping_layout(path: Path) -> Iterator[None]:
+    """Around a client's own command, which rewrites a JSON file of the person's in its own style."""
+    before = read(path)
+    try:
+        yield
+    finally:
+        if before and read(path) != before:
+            replace_text(path, laid_out_like(before, read_json(path)))
 
 
 def remove(path: Path) -> list[Change]:
@@ -163,7 +179,12 @@ def run(*command: str) -> str:
     """Run another program to its end and return what it printed."""
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_COMMAND_SECONDS
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_COMMAND_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise MemdError(f"`{' '.join(command)}` could not be run ({error}).") from None

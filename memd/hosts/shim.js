@@ -2,10 +2,13 @@
 // when it cannot help, and applying its edits. Every decision is the daemon's.
 
 import http from "node:http";
+import net from "node:net";
 
 const SOCKET = "__MEMD_SOCKET__";
 const TOOL_PREFIX = "memd_";
+const PULSE_SOCKET = SOCKET.replace(/\.sock$/, ".up"); // Open only while a daemon serves.
 const DEADLINE_MS = 1500;
+const START_MS = 8000; // systemd holds a request while the daemon starts.
 const HEARTBEAT_MS = 300;
 const LONGEST_WAIT_MS = 300_000;
 const RESTORED = ["plan", "skills", "files"]; // Neither client brings these back by itself.
@@ -49,10 +52,22 @@ function wellFormed(_, value) {
   return typeof value === "string" ? value.toWellFormed() : value;
 }
 
+/** The signal to give up on a request, which comes later if the daemon is only starting. */
+function deadline() {
+  const patience = new AbortController();
+  const giveUpAfter = (ms) => setTimeout(() => patience.abort(), ms).unref?.();
+  const pulse = net.connect(PULSE_SOCKET).on("error", () => giveUpAfter(START_MS));
+  pulse.on("connect", () => {
+    pulse.destroy();
+    giveUpAfter(DEADLINE_MS);
+  });
+  return patience.signal;
+}
+
 let hung = false;
 
 /** A hung daemon costs one deadline in all: nothing more is asked of it until it answers a probe. */
-async function ask(path, body, signal = AbortSignal.timeout(DEADLINE_MS)) {
+async function ask(path, body, signal = deadline()) {
   if (hung) throw new Error("memd is not answering.");
   const { status, text } = await exchange(path, body, signal).catch(() => {
     if (!signal.aborted) throw new Error("memd is not running.");

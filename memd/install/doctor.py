@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
-from memd import __version__, config
+from memd import config
 from memd.core.errors import MemdError, NotFound
+from memd.daemon.build import why_stale
 from memd.daemon.evidence import Evidence
 from memd.hosts.installer import Diagnosis, Installer, Problem, Site, Version, dotted, version_of
 from memd.install.service import DAEMON, GATEWAY, supervisors
@@ -17,7 +18,7 @@ from memd.install.verdict import beyond_the_tests, verdict
 from memd.store.vocabulary import has_vocabulary
 from memd.wire import Wire, session_route
 
-_PULSE_SECONDS = 2
+_PULSE_SECONDS = 8  # Asking may be what starts the daemon.
 _TRIAL_RULE = "Always keep the trial's word, heliotrope."
 _SETUP = "Run `memd setup`."
 
@@ -30,13 +31,13 @@ class Doctor:
         self.hosts: list[dict[str, str]] = []
         self.problems: list[Problem] = []
         self._site = site
+        self._config: config.Config | None = None
         self._wire = Wire(site.places.socket)
-        self._start = "Run `memd setup` to install the service, or run `memd serve`."
 
     def run(self) -> None:
         self._check_configuration()
-        self._check_services()
         status = self._check_daemon()
+        self._check_services()
         if status:
             self._check_database(status)
             self._check_model()
@@ -55,7 +56,7 @@ class Doctor:
     def _check_configuration(self) -> None:
         path = self._site.places.config
         try:
-            config.load(path)
+            self._config = config.load(path)
             self.checks["configuration"] = (
                 str(path) if path.exists() else f"The defaults; there is no {path}."
             )
@@ -65,12 +66,18 @@ class Doctor:
     def _check_services(self) -> None:
         for supervisor in supervisors(self._site):
             for service in filter(supervisor.installed, (DAEMON, GATEWAY)):
-                self._start = f"Run `memd setup`; `{supervisor.log(service)}` shows what happened."
-                self.checks[service.removeprefix("memd-").replace("memd", "service")] = "Running."
+                check = "service" if service == DAEMON else "gateway"
+                self.checks[check] = "Running."
                 if not supervisor.running(service):
-                    self._fail("service", f"The {service} service is not running.", self._start)
+                    self._fail(check, f"The {service} service is not running.", self._how_to_start(service))
                 if supervisor.outdated(service):
                     self.problems.append(Problem(f"The {service} service's files are out of date.", _SETUP))
+
+    def _how_to_start(self, service: str) -> str:
+        for supervisor in supervisors(self._site):
+            if supervisor.installed(service):
+                return f"Run `memd setup`; `{supervisor.log(service)}` shows what happened."
+        return "Run `memd setup` to install the service, or run `memd serve`."
 
     def _check_daemon(self) -> dict[str, Any] | None:
         path = self._site.places.socket
@@ -78,12 +85,14 @@ class Doctor:
             health = Wire(path, _PULSE_SECONDS).get("/v1/health")
             status: dict[str, Any] = self._wire.get("/v1/status")
         except MemdError as error:
-            self._fail("daemon", str(error), self._start)
+            if self._config:
+                self._fail("daemon", str(error), self._how_to_start(DAEMON))
+            else:
+                self.checks["daemon"] = "It cannot start with this configuration."
             return None
         self.checks["daemon"] = f"memd {health['version']}, process {health['pid']}."
         self.checks["socket"] = str(path)
-        if health["version"] != __version__:
-            problem = f"The daemon is memd {health['version']}, but {__version__} is installed."
+        if self._config and (problem := why_stale(health, self._config)):
             self.problems.append(Problem(problem, "Run `memd setup`, or restart `memd serve`."))
         if path.stat().st_mode & 0o077:
             self._fail("socket", "Other users can reach the socket.", f"Run chmod 600 {path}.")

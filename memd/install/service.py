@@ -3,7 +3,7 @@
 import os
 import plistlib
 import re
-import shutil
+import shlex
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -17,6 +17,7 @@ from memd.hosts.installer import Change, Site, remove, run, write
 DAEMON, GATEWAY = "memd", "memd-gateway"
 COMMANDS = {DAEMON: "serve", GATEWAY: "gateway"}
 
+_PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 _PACKAGE = Path(memd.__file__).parent
 UNITS = _PACKAGE / "units" if (_PACKAGE / "units").is_dir() else _PACKAGE.parent / "systemd"
 
@@ -42,8 +43,10 @@ class Supervisor(ABC):
         stop = [Change(f"Stop the {service} service", lambda: self.stop(service))] if self.usable() else []
         return stop + [change for path in self.files(service) for change in remove(path)]
 
-    def running(self, service: str) -> bool:
-        return _succeeds(*self.asking_after(service))
+    @property
+    def _environment(self) -> dict[str, str]:
+        proxies = {name: value for name, value in os.environ.items() if name.upper() in _PROXY_VARIABLES}
+        return self.site.environment | dict(sorted(proxies.items()))
 
     @abstractmethod
     def usable(self) -> bool: ...
@@ -52,8 +55,7 @@ class Supervisor(ABC):
     def files(self, service: str) -> dict[Path, str]: ...
 
     @abstractmethod
-    def asking_after(self, service: str) -> list[str]:
-        """A command that succeeds if the service is running."""
+    def running(self, service: str) -> bool: ...
 
     @abstractmethod
     def restart(self, service: str) -> None: ...
@@ -68,20 +70,23 @@ class Supervisor(ABC):
 
 class Systemd(Supervisor):
     def usable(self) -> bool:
-        return _succeeds("systemctl", "--user", "show-environment")
+        return _output("systemctl", "--user", "show-environment") is not None
 
     def files(self, service: str) -> dict[Path, str]:
         folder = folder_from("XDG_CONFIG_HOME", "~/.config") / "systemd" / "user"
         return {folder / unit: self._filled(unit, COMMANDS[service]) for unit in self._units(service)}
 
-    def asking_after(self, service: str) -> list[str]:
-        return ["systemctl", "--user", "is-active", f"{service}.service"]
+    def running(self, service: str) -> bool:
+        return _output("systemctl", "--user", "is-active", f"{service}.service") is not None
 
     def restart(self, service: str) -> None:
-        units = self._units(service)
+        units, path = self._units(service), self.site.places.socket
+        listening = _output("systemctl", "--user", "show", "--property=Listen", "memd.socket") or ""
         run("systemctl", "--user", "daemon-reload")
-        # A socket unit will not start, or move to a new path, while its service runs.
-        run("systemctl", "--user", "stop", *units)
+        # A socket unit will not start, or move, while its service runs. One that stays holds requests.
+        if not (path.exists() and f"={path} " in listening):
+            run("systemctl", "--user", "stop", *units)
+        run("systemctl", "--user", "restart", f"{service}.service")
         run("systemctl", "--user", "enable", "--now", *units)
 
     def stop(self, service: str) -> None:
@@ -94,7 +99,7 @@ class Systemd(Supervisor):
         return ["memd.socket", "memd.service"] if service == DAEMON else [f"{service}.service"]
 
     def _filled(self, unit: str, command: str) -> str:
-        variables = [_quoted(f"{name}={value}") for name, value in self.site.environment.items()]
+        variables = [_quoted(f"{name}={value}") for name, value in self._environment.items()]
         settings = {
             "ListenStream": str(self.site.places.socket).replace("%", "%%"),
             "ExecStart": f"{_quoted(str(self.site.programs / 'memd'))} {command}",
@@ -109,19 +114,20 @@ class Launchd(Supervisor):
     _UNLOAD_SECONDS = 10
 
     def usable(self) -> bool:
-        return _succeeds("launchctl", "print", self._domain)
+        return _output("launchctl", "print", self._domain) is not None
 
     def files(self, service: str) -> dict[Path, str]:
+        log = self._log_file(service)
         job = plistlib.loads((UNITS / "memd.plist").read_bytes()) | {
             "Label": service,
-            "ProgramArguments": [str(self.site.programs / "memd"), COMMANDS[service]],
-            "EnvironmentVariables": self.site.environment,
-            "StandardErrorPath": str(self._log_file(service)),
+            "ProgramArguments": [str(self.site.programs / "memd"), COMMANDS[service], "--log", str(log)],
+            "EnvironmentVariables": self._environment,
+            "StandardErrorPath": str(log.with_suffix(".stderr")),  # Only a crash writes here.
         }
         return {self._plist(service): plistlib.dumps(job).decode()}
 
-    def asking_after(self, service: str) -> list[str]:
-        return ["launchctl", "print", f"{self._domain}/{service}"]
+    def running(self, service: str) -> bool:
+        return "state = running" in (self._job(service) or "")
 
     def restart(self, service: str) -> None:
         self.stop(service)
@@ -133,15 +139,20 @@ class Launchd(Supervisor):
             run("launchctl", "bootout", f"{self._domain}/{service}")
         # `bootout` returns before the job has gone, and `bootstrap` fails until it has.
         deadline = time.monotonic() + self._UNLOAD_SECONDS
-        while self.running(service) and time.monotonic() < deadline:
+        while self._job(service) is not None and time.monotonic() < deadline:
             time.sleep(0.1)
 
     def log(self, service: str) -> str:
-        return f"tail '{self._log_file(service)}'"
+        log = self._log_file(service)
+        return shlex.join(["tail", str(log), str(log.with_suffix(".stderr"))])
 
     @property
     def _domain(self) -> str:
         return f"gui/{os.getuid()}"
+
+    def _job(self, service: str) -> str | None:
+        """What launchd says of a job that is loaded, running or not."""
+        return _output("launchctl", "print", f"{self._domain}/{service}")
 
     def _plist(self, service: str) -> Path:
         return Path.home() / "Library" / "LaunchAgents" / f"{service}.plist"
@@ -154,11 +165,12 @@ def supervisors(site: Site) -> list[Supervisor]:
     return [Systemd(site), Launchd(site)]
 
 
-def _succeeds(*command: str) -> bool:
+def _output(*command: str) -> str | None:
+    """What a command printed, or None if it is not there or failed."""
     try:
-        return bool(shutil.which(command[0])) and run(*command) is not None
+        return run(*command)
     except MemdError:
-        return False
+        return None
 
 
 def _quoted(word: str) -> str:

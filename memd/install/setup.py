@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,9 +13,11 @@ from typing import Any
 
 import tomlkit
 
-from memd import __version__, config
+from memd import config
 from memd.core.errors import Conflict, MemdError
+from memd.daemon.build import why_stale
 from memd.daemon.server.listening import sole_instance
+from memd.figures import ago
 from memd.hosts import HOSTS
 from memd.hosts.installer import Change, Installer, Site, read, remove, write
 from memd.install.service import COMMANDS, DAEMON, GATEWAY, Supervisor, supervisors
@@ -31,7 +34,9 @@ _CARRIED = (
     "PI_CODING_AGENT_DIR PI_CODING_AGENT_SESSION_DIR OPENCODE_DB"
 )
 # MEMD_HOME can name a folder that holds other things too, so a purge takes only what memd puts there.
-_OWN_FILES = "memd.db* memd.lock memd.log memd-gateway.log sessions projects forgotten"
+_OWN_FILES = "memd.db* memd.lock memd.log* memd-gateway.log* memd*.stderr sessions projects forgotten"
+_START_SECONDS = 8
+_OPEN_SECONDS = 4 * 3_600  # A session that was used this lately may still be open.
 
 
 @dataclass
@@ -82,9 +87,10 @@ def found() -> list[Installer]:
     return [installer for installer in INSTALLERS if shutil.which(installer.program)]
 
 
-def running_version(places: Places) -> str | None:
+def health_of(places: Places) -> dict[str, Any] | None:
+    """The daemon's answer, if it gives one. Asking starts a daemon whose socket systemd holds."""
     try:
-        return str(Wire(places.socket, timeout=2).get("/v1/health")["version"])
+        return dict(Wire(places.socket, _START_SECONDS).get("/v1/health"))
     except MemdError:
         return None
 
@@ -124,11 +130,11 @@ def database_changes(site: Site) -> list[Change]:
 
 def service_part(supervisor: Supervisor, service: str, restart: bool) -> Part:
     name, changes = f"{service} service", supervisor.outdated(service)
-    version = running_version(supervisor.site.places)  # Asking starts a socket-activated daemon.
-    running = supervisor.running(service)
-    if service == DAEMON and version and not running:
+    places = supervisor.site.places
+    health, running = health_of(places), supervisor.running(service)
+    if service == DAEMON and health and not running:
         return Part(name, problem="memd was started by hand; stop `memd serve`, then run setup again.")
-    if changes or restart or not running or version != __version__:
+    if changes or restart or not running or not health or why_stale(health, config.load(places.config)):
         changes.append(supervisor.starting(service))
     return Part(name, changes)
 
@@ -154,12 +160,32 @@ def setup_parts(
     return parts if site.gateway else parts + stopping_parts(site, [GATEWAY])
 
 
+def open_sessions_warning(site: Site, installers: Sequence[Installer]) -> list[str]:
+    """What to say before memd is taken out of these clients."""
+    if not (names := [installer.name for installer in installers]):
+        return []
+    try:
+        sessions = Wire(site.places.socket, _START_SECONDS).get("/v1/status")["sessions"]
+    except MemdError:
+        sessions = []
+    warning = [
+        f"Close any open session of {', '.join(names)} first, and resume it afterwards. "
+        "It would go on using what is removed here, and may fail at its next prompt or compaction."
+    ]
+    return warning + [
+        f"  {session['host']} in {session['project'] or 'no folder'}, last used {ago(session['last_used'])}"
+        for session in sessions
+        if session["host"] in names and not session["parent"]
+        if time.time() - session["last_used"] < _OPEN_SECONDS
+    ]
+
+
 def stored(places: Places) -> list[Path]:
     """What memd keeps after it has been taken out of the clients."""
     paths = [places.config, *key_files(places.config.parent), vocabulary.vocabulary_path(places.cache)]
     paths += [path for pattern in _OWN_FILES.split() for path in sorted(places.data.glob(pattern))]
     paths.append(places.cache / "models")
-    return [path for path in dict.fromkeys([*paths, places.socket]) if path.exists()]
+    return [path for path in dict.fromkeys([*paths, places.socket, places.pulse]) if path.exists()]
 
 
 def purge_part(places: Places) -> Part:

@@ -24,12 +24,13 @@ def has_vocabulary(cache: Path) -> bool:
 
 
 def fetch_vocabulary(cache: Path) -> None:
+    from http.client import HTTPException
     from urllib.request import urlopen
 
     try:
         with urlopen(_URL, timeout=20) as response:
             write_whole(vocabulary_path(cache), response.read())
-    except OSError as error:
+    except (OSError, HTTPException) as error:
         raise Unavailable(f"The tokenizer's vocabulary could not be fetched ({error}).") from None
     if not has_vocabulary(cache):
         raise Unavailable("The tokenizer's vocabulary arrived damaged.")

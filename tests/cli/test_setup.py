@@ -13,7 +13,12 @@ from contextlib import closing
 
 import pytest
 
+from memd.core.errors import MemdError
+from memd.demo.transcript import Recording
+from memd.hosts.command_hooks import hook_command
+from memd.hosts.installer import Site
 from memd.install.service import UNITS
+from memd.store import vocabulary
 from memd.store.database import MIGRATIONS
 from tests.support.answers import model_table
 from tests.support.loopback import Loopback, Raw
@@ -25,9 +30,10 @@ ALONE = (*QUIETLY, "--no-service")
 _FAKE_MANAGER = """#!/bin/sh
 echo "$*" >> "$HOME/calls"
 case "$*" in
-    *is-active* | print\\ gui/*/*) test -e "$HOME/running" ;;
+    *is-active*) test -e "$HOME/running" ;;
+    print\\ gui/*/*) cat "$HOME/running" ;;
     *disable* | bootout*) rm "$HOME/running" ;;
-    *enable* | bootstrap*) touch "$HOME/running" ;;
+    *enable* | bootstrap*) echo "state = running" > "$HOME/running" ;;
 esac
 """
 
@@ -88,8 +94,10 @@ def test_systemd_is_started_once_restarted_for_a_change_and_stopped_by_uninstall
     memd.run("memd", *QUIETLY, "--observe-only")
     assert calls(memd).count(start) == 2
     (memd.home / "running").unlink()
-    assert "journalctl" in memd.report("doctor")["problems"][0]["fix"]
     memd.stop()
+    (memd.home / ".config" / "systemd" / "user" / "memd-gateway.service").touch()
+    down = memd.report("doctor")["problems"][0]
+    assert "memd is not running" in down["problem"] and "`journalctl --user -u memd`" in down["fix"]
     memd.run("memd", *QUIETLY)
 
     memd.run("memd", "uninstall", "--yes")
@@ -104,7 +112,11 @@ def test_launchd_gets_an_agent_that_finds_the_same_folders(box):
     job = plistlib.loads(agent.read_bytes())
     assert calls(box)[-1] == f"bootstrap gui/{os.getuid()} {agent}"
     assert job["EnvironmentVariables"] == {"MEMD_HOME": str(box.places.data)}
-    assert box.run(job["ProgramArguments"][0], "--version").stdout.startswith("memd ")
+    box.daemon = box.start(*job["ProgramArguments"])
+    wait_for(box.places.pulse.exists)
+    assert box.report("doctor")["checks"]["service"] == "Running."
+    (box.home / "running").write_text("state = not running")  # It is still loaded.
+    assert box.report("doctor")["checks"]["service"] == "Failed."
 
     box.run("memd", "uninstall", "--yes")
     assert not agent.exists() and not (box.home / "running").exists()
@@ -250,3 +262,49 @@ def test_the_daemon_takes_a_socket_that_is_passed_in_and_says_when_it_is_ready(b
         wait_for(box.places.socket.exists)
         assert box.wire.get("/v1/health")["pid"] == process.pid
         assert manager.recv(100) == b"READY=1"
+
+
+def test_the_proxy_of_the_shell_is_carried_into_the_service(box):
+    fake(box, "systemctl")
+    box.env["https_proxy"] = "http://127.0.0.1:3128"
+    box.run("memd", *QUIETLY)
+    unit = box.home / ".config" / "systemd" / "user" / "memd.service"
+    assert '"https_proxy=http://127.0.0.1:3128"' in unit.read_text()
+
+
+def test_uninstall_names_the_sessions_that_may_be_open_before_it_asks(memd):
+    fake(memd, "claude", "#!/bin/sh\necho 2.1.358\n")
+    memd.run("memd", *ALONE)
+    memd.story()
+    said = memd.run("memd", "uninstall", "--dry-run").stdout
+    assert "Close any open session of claude-code first" in said and "\n  claude-code in " in said
+
+
+def test_a_hook_that_outlives_the_package_is_quiet(box):
+    command = hook_command(Site(box.places, box.root / "gone", {}), "codex", tell=True)
+    done = box.run("sh", "-c", command)
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_a_download_that_is_cut_off_is_one_sentence(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with Loopback() as server:
+        server.answer = lambda request: Raw(200, "half", {"content-length": 900})
+        monkeypatch.setattr(vocabulary, "_URL", server.url)
+        with pytest.raises(MemdError, match="could not be fetched"):
+            vocabulary.fetch_vocabulary(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_on_windows_every_command_says_that_it_needs_wsl(box):
+    script = "import sys; sys.platform = 'win32'; from memd.cli import main; main()"
+    done = box.run(sys.executable, "-c", script, "status", check=False)
+    assert done.returncode == 1 and "WSL" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_compaction_is_the_same_without_a_utf8_locale(box):
+    transcript = box.root / "session.jsonl"
+    transcript.write_bytes(b"".join(Recording(0).session(2)).replace(b"courier", "信使".encode()))
+    clean = box.run("memd", "compact", transcript).stdout
+    box.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert box.run("memd", "compact", transcript).stdout == clean and not clean.isascii()

@@ -87,6 +87,15 @@ def application(subjects: Iterable[object], report: Callable[[Exception, str], N
     return app
 
 
+def refusing(reason: str) -> Starlette:
+    """An application that gives every request the reason why memd cannot serve."""
+
+    def refuse(request: Request, _: Exception) -> Response:
+        return _refusal(request, 503, Unavailable.code, reason)
+
+    return Starlette(exception_handlers={HTTPException: refuse})
+
+
 async def _read(request: Request) -> bytes:
     too_large = TooLarge(f"A request's body may be {MAX_BODY_BYTES // 2**20} MB at most.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:

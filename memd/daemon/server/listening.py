@@ -54,7 +54,14 @@ def listener(path: Path) -> Iterator[socket.socket]:
     if os.environ.get("LISTEN_PID") == str(os.getpid()):
         with _OwnersSocket(fileno=os.dup(_FIRST_PASSED_DESCRIPTOR)) as passed:
             yield passed
-        return
+    else:
+        with own_listener(path) as own:
+            yield own
+
+
+@contextmanager
+def own_listener(path: Path) -> Iterator[socket.socket]:
+    """A new socket, which only its owner can reach and which is removed afterwards."""
     private_folder(path.parent)
     path.unlink(missing_ok=True)
     with _OwnersSocket(socket.AF_UNIX) as own:

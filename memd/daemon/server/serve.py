@@ -6,21 +6,27 @@ import os
 import signal
 import socket
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 import uvicorn
+from starlette.applications import Starlette
 
 from memd import __version__, config
+from memd.core.errors import MemdError
 from memd.daemon.engine import Engine
-from memd.daemon.server.listening import listener, notify, sole_instance
+from memd.daemon.server.http import refusing
+from memd.daemon.server.listening import listener, notify, own_listener, sole_instance
 from memd.places import Places
-from memd.store.database import Database, is_damage, open_database, set_aside
+from memd.store.database import is_damage, open_database, set_aside
 from memd.store.files import inode
 
 log = logging.getLogger(__name__)
+
+_Task = Callable[[], Coroutine[None, None, None]]
 
 _CHECK_SECONDS = 2
 _PARTING_SECONDS = 1
@@ -38,66 +44,97 @@ class _Http(uvicorn.Server):
         return nullcontext()  # The daemon stops as a whole, below.
 
 
-def run_daemon(places: Places) -> None:
+def run_daemon(places: Places, is_service: bool) -> None:
+    """A service that cannot start stays up to say why, since its manager would only start it again."""
     os.umask(0o077)
     os.environ.pop("ANTHROPIC_LOG", None)  # The SDK would write each request into the log.
-    # journald and launchd add the time.
-    logging.basicConfig(format="%(levelname)s %(message)s")
-    logging.getLogger("memd").setLevel(logging.INFO)
     logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # It would log each request that a stop cuts off.
-    anyio.run(_serve, places, config.load(places.config))
+    anyio.run(_serve, places, is_service)
     log.info("memd has stopped.")
 
 
-async def _serve(places: Places, settings: config.Config) -> None:
+async def _serve(places: Places, is_service: bool) -> None:
     stopping = anyio.Event()
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         while not stopping.is_set():
             with sole_instance(places.lock), listener(places.socket) as sock:
-                while True:
-                    try:
-                        with closing(open_database(places.database)) as db, sock.dup() as own:
-                            await _run(places, settings, db, own, signals, stopping)
-                        break
-                    except* sqlite3.Error as errors:
-                        if not errors.subgroup(is_damage):
-                            raise
-                        set_aside(places.database)
+                await _Run(places, is_service, sock, signals, stopping).until_over()
 
 
-async def _run(
-    places: Places,
-    settings: config.Config,
-    db: Database,
-    sock: socket.socket,
-    signals: AsyncIterator[int],
-    stopping: anyio.Event,
-) -> None:
-    engine = Engine(places, settings, db)
-    options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": _PARTING_SECONDS}
-    http = _Http(uvicorn.Config(engine.app, ws="none", lifespan="off", **options))  # type: ignore[arg-type]
+@dataclass(frozen=True)
+class _Run:
+    """The daemon for as long as it holds one lock and one socket."""
 
-    async def answer() -> None:
-        with anyio.CancelScope(shield=True):  # It ends by `closing`, so that answers under way get out.
-            await http.serve([sock])
+    places: Places
+    is_service: bool
+    sock: socket.socket
+    signals: AsyncIterator[int]
+    stopping: anyio.Event
 
-    async def until_signalled() -> None:
-        await anext(signals)
-        stopping.set()
-        notify("STOPPING=1")
-        tasks.cancel_scope.cancel()
+    async def until_over(self) -> None:
+        while True:
+            try:
+                await self._start()
+                break
+            except* sqlite3.Error as errors:
+                if not errors.subgroup(is_damage):
+                    raise
+                set_aside(self.places.database)
 
-    gc.freeze()
-    async with anyio.create_task_group() as tasks:
-        for task in answer, until_signalled, engine.run:
-            tasks.start_soon(task)
-        notify("READY=1")
-        log.info("memd %s is listening on %s.", __version__, places.socket)
+    async def _start(self) -> None:
+        places = self.places
         try:
-            await _until_lost(places.database, places.lock, places.socket)
-        finally:
-            http.closing.set()
-        tasks.cancel_scope.cancel()
+            settings, db = config.load(places.config), open_database(places.database)
+        except MemdError as error:
+            if not self.is_service:
+                raise
+            log.error("%s", error)
+            reason = f"memd cannot start until this is corrected. {error}"
+            return await self._answer(refusing(reason), _until_changed(places.config, places.database))
+        with closing(db):
+            engine = Engine(places, settings, db)
+            gc.freeze()
+            log.info("memd %s is listening on %s.", __version__, places.socket)
+            until = _until_lost(places.database, places.lock, places.socket)
+            return await self._answer(engine.app, until, engine.run)
+
+    async def _answer(self, app: Starlette, until: Awaitable[None], *work: _Task) -> None:
+        """Answer requests with `app`, beside the background `work`, until `until` ends or a signal comes."""
+        options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": _PARTING_SECONDS}
+        http = _Http(uvicorn.Config(app, ws="none", lifespan="off", **options))  # type: ignore[arg-type]
+
+        async def answer() -> None:
+            with (
+                anyio.CancelScope(shield=True),  # It ends by `closing`, so that answers under way get out.
+                self.sock.dup() as own,
+                own_listener(self.places.pulse) as pulse,
+            ):
+                await http.serve([own, pulse])
+
+        async def until_signalled() -> None:
+            await anext(self.signals)
+            self.stopping.set()
+            notify("STOPPING=1")
+            tasks.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as tasks:
+            for task in answer, until_signalled, *work:
+                tasks.start_soon(task)
+            notify("READY=1")
+            try:
+                await until
+            finally:
+                http.closing.set()
+            tasks.cancel_scope.cancel()
+
+
+async def _until_changed(*paths: Path) -> None:
+    def times() -> list[int]:
+        return [path.stat().st_ctime_ns for path in paths if path.exists()]
+
+    before = times()
+    while times() == before:  # noqa: ASYNC110 (an editor may replace the file or its folder)
+        await anyio.sleep(_CHECK_SECONDS)
 
 
 async def _until_lost(*paths: Path) -> None:

@@ -20,6 +20,7 @@ from memd.hosts.installer import (
     dotted,
     drop_if_empty,
     edit_json,
+    keeping_layout,
     read_json,
     remove,
     run,
@@ -143,12 +144,14 @@ def _organisation_login() -> str:
 
 def _enable(market: Path) -> None:
     _disable()  # An earlier installation may be switched off, or point to another folder.
-    run("claude", "plugin", "marketplace", "add", str(market))
-    run("claude", "plugin", "install", PLUGIN)
+    with keeping_layout(_settings()):
+        run("claude", "plugin", "marketplace", "add", str(market))
+        run("claude", "plugin", "install", PLUGIN)
 
 
 def _disable() -> None:
-    with suppress(MemdError):  # There was none. Removing a marketplace uninstalls its plugins.
+    """Removing a marketplace uninstalls its plugins. That fails if there was none."""
+    with keeping_layout(_settings()), suppress(MemdError):
         run("claude", "plugin", "marketplace", "remove", "memd")
 
 

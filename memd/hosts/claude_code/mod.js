@@ -4,6 +4,8 @@
 const SOCKET = "__MEMD_SOCKET__";
 const TOOLS = "__MEMD_TOOLS__";
 
+const PULSE_SOCKET = SOCKET.replace(/\.sock$/, ".up"); // Open only while a daemon serves.
+const START_MS = 8_000; // systemd holds a request while the daemon starts.
 const PULSE_MS = 800; // All that a frozen daemon costs.
 const LONGEST_MS = 300_000; // Some strategies wait for a model.
 
@@ -155,7 +157,7 @@ async function ask($, route, body) {
   const request = $.http.fetch(`http://memd${route}`, init).finally(() => (settled = true));
   const pulse = async () => {
     while (!settled) {
-      await $.http.fetch("http://memd/v1/health", { socketPath: SOCKET, timeoutMs: PULSE_MS });
+      await checkPulse($);
       await new Promise((resolve) => $.clock.after(PULSE_MS, resolve));
     }
   };
@@ -165,6 +167,14 @@ async function ask($, route, body) {
   const answer = JSON.parse(response.text);
   if (!response.ok) throw new Error(answer.error.message);
   return answer;
+}
+
+// Fails if the daemon is frozen. One that is starting refuses the pulse at once, and is waited for.
+async function checkPulse($) {
+  const health = (socketPath, timeoutMs) => $.http.fetch("http://memd/v1/health", { socketPath, timeoutMs });
+  let late = false;
+  $.clock.after(PULSE_MS / 2, () => (late = true));
+  await health(PULSE_SOCKET, PULSE_MS).catch((error) => (late ? Promise.reject(error) : health(SOCKET, START_MS)));
 }
 
 async function tellOnce($, text) {

@@ -34,6 +34,7 @@ from memd.hosts.installer import (
     remove,
     replace_text,
     write,
+    write_json,
 )
 from memd.hosts.source import Json
 
@@ -133,7 +134,7 @@ def _remove_hooks() -> None:
     if hooks == {"hooks": {}} and not _hooks().is_symlink():
         _hooks().unlink()
     else:
-        replace_text(_hooks(), as_json(hooks))
+        write_json(_hooks(), hooks)
 
 
 def _trust(command: str) -> None:

@@ -14,7 +14,7 @@ from memd.daemon.server.http import body_of, route
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.retention import Retention
-from memd.daemon.status import Status, health
+from memd.daemon.status import Status
 from memd.daemon.summariser.logins import HostLogins
 from memd.daemon.summariser.spend import MeteredModel
 from memd.models import model as models
@@ -49,7 +49,7 @@ class ControlRoutes:
 
     @route("GET", "/v1/health")
     async def health(self, request: Request) -> object:
-        return health()
+        return self.status.health()
 
     @route("GET", "/v1/status")
     async def report(self, request: Request) -> object:
