@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import memd
 from memd.core.errors import MemdError
+from memd.install.service import UNITS
 from tests.support import systemd
 from tests.support.sandbox import wait_for
 
@@ -93,7 +95,8 @@ def test_a_service_with_a_log_file_dates_its_lines_and_outlasts_a_bad_configurat
 
 def test_installing_the_same_version_again_is_noticed(box):
     copy = box.root / "installed" / "memd"
-    shutil.copytree(Path(systemd.__file__).parents[2] / "memd", copy)
+    shutil.copytree(Path(memd.__file__).parent, copy)
+    shutil.copytree(UNITS, copy / "units")
     box.env["PYTHONPATH"] = str(copy.parent)
     box.serve("")
     assert box.report("doctor")["ok"]

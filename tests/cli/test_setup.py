@@ -95,9 +95,11 @@ def test_systemd_is_started_once_restarted_for_a_change_and_stopped_by_uninstall
     assert calls(memd).count(start) == 2
     (memd.home / "running").unlink()
     memd.stop()
-    (memd.home / ".config" / "systemd" / "user" / "memd-gateway.service").touch()
+    gateway = memd.home / ".config" / "systemd" / "user" / "memd-gateway.service"
+    gateway.touch()
     down = memd.report("doctor")["problems"][0]
     assert "memd is not running" in down["problem"] and "`journalctl --user -u memd`" in down["fix"]
+    gateway.unlink()
     memd.run("memd", *QUIETLY)
 
     memd.run("memd", "uninstall", "--yes")
