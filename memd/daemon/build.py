@@ -14,7 +14,7 @@ from memd.config import Config
 
 def started_from(config: Config) -> dict[str, str]:
     """The fingerprints of the installed code and of a configuration."""
-    sources = Path(__file__).parent.rglob("*.py")
+    sources = Path(__file__).parents[1].rglob("*.py")
     packages = Path(sysconfig.get_path("purelib")).glob("*.dist-info")  # Any install makes its own anew.
     times = sorted((path.name, path.stat().st_mtime_ns) for path in (*sources, *packages))
     return {"build": _fingerprint(times), "configuration": _fingerprint(config)}
