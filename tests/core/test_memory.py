@@ -93,7 +93,10 @@ def test_a_deleted_fact_leaves_everything_and_its_span_falls_back_to_the_digest(
     facts = sorted(memory_facts(plain), key=lambda fact: fact.key.startswith(("said:", "progress:")))
     deleted = next(fact for fact in facts if word in fact.text)
     inputs = with_insights(
-        conversation, insight("Paraphrased."), insight(), hidden={deleted.key: deleted.text}
+        conversation,
+        insight("Paraphrased walrus.py and make check-ibis."),
+        insight(),
+        hidden={deleted.key: deleted.text},
     )
     for text in everything(inputs):
         assert word not in text

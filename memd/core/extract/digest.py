@@ -54,6 +54,7 @@ class _Passage(NamedTuple):
     sentences: tuple[Sentence, ...]
     weight: float = 1.0
     lift: float = 0.0  # Added to the worth of its best sentence.
+    lists: tuple[tuple[str, str], ...] = ()
 
 
 def digest(entries: Sequence[Entry], start: int = 0, favour: Callable[[str], float] | None = None) -> Digest:
@@ -123,7 +124,10 @@ def _lines(passages: list[_Passage], chosen: _Ranked) -> tuple[Line, ...]:
     for _, number, at in chosen:
         picked.setdefault(number, []).append(at)
     shown = ((passages[number], places) for number, places in picked.items())
-    lines = (Line(one.at, f"{one.label} {excerpt(one.sentences, places)}", one.key) for one, places in shown)
+    lines = (
+        Line(one.at, f"{one.label} {excerpt(one.sentences, places)}", one.key, lists=one.lists)
+        for one, places in shown
+    )
     return tuple(sorted(lines))
 
 
@@ -230,10 +234,14 @@ def _edits(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> 
     for calls in turns:
         touched: dict[str, dict[str, None]] = {}
         for path, names in (one for call in calls.values() for one in definitions(call)):
-            touched.setdefault(posixpath.basename(path), {}).update(dict.fromkeys(names))
-        files = [f"{file} ({listed(list(names), 3)})" if names else file for file, names in touched.items()]
+            touched.setdefault(path, {}).update(dict.fromkeys(names))
+        files = {
+            f"file:{path}": posixpath.basename(path) + (f" ({listed(list(names), 3)})" if names else "")
+            for path, names in touched.items()
+        }
         if files:
-            yield _Passage(max(calls), "Edited", "", (Sentence(one_line(listed(files, 6), 400), 0.41),))
+            said = Sentence(one_line(listed(list(files.values()), 6), 400), 0.41)
+            yield _Passage(max(calls), "Edited", "", (said,), lists=tuple(files.items()))
 
 
 def _keys(entries: Sequence[Entry], passages: list[_Passage]) -> frozenset[str]:

@@ -35,6 +35,7 @@ class Line(NamedTuple):
     text: str
     key: str = ""  # The fact that it shows, by which a hand edit names it.
     cites: str = ""  # Another fact, which its label quotes.
+    lists: tuple[tuple[str, str], ...] = ()  # The facts that it lists between commas: each key, and its item.
 
 
 def key_of(kind: str, text: str) -> str:
@@ -65,6 +66,8 @@ class Overlay(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()  # Lines added to MEMORY.md.
     replaced: dict[str, Change] = {}  # By fact key.
     hidden: dict[str, str] = {}  # Fact key to the text that was deleted.
+    left: frozenset[str] = frozenset()  # Keys of lines that repeat a deleted one, and were left in the file.
+    placed: dict[str, Section] = {}  # Note to the heading that it was typed under, unless that is Notes.
     pinned: frozenset[str] = frozenset()  # Ranges of spans that stay long.
     corrected: dict[str, str] = {}  # Span range to the summary that the person wrote for it.
 

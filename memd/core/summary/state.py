@@ -79,7 +79,7 @@ class State:
             plan = self._entries[quote.at].kind is Kind.PLAN
             lengths = (2.0 + essential, shorten(brief, 150)), (1.9 + essential, brief), (1.85, usual)
             self.shown.add(quote.at)
-            _, _, key, cites = quote.lengths[0]
+            key, cites = quote.lengths[0].key, quote.lengths[0].cites
             yield from self._item(
                 key, *lengths, (1.3 if quote.typed else 0.8 if plan else 0.6, full), cites=cites
             )
