@@ -156,6 +156,8 @@ def _notes(session: Report) -> Iterator[str]:
         yield f"declined {count}×: {reason}"
     if session["broken_lines"]:
         yield f"broken lines skipped: {session['broken_lines']}"
+    if notice := session.get("memory_notice"):
+        yield f"last save of MEMORY.md: {notice}"
     if session["problem"]:
         yield session["problem"]
 

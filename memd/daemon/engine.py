@@ -25,6 +25,7 @@ from memd.daemon.server.http import application
 from memd.daemon.server.routes.compaction import CompactionRoutes
 from memd.daemon.server.routes.control import ControlRoutes, ModelRoutes
 from memd.daemon.server.routes.hosts import HostRoutes
+from memd.daemon.server.routes.memory import MemoryRoutes
 from memd.daemon.server.routes.projects import ProjectRoutes
 from memd.daemon.server.routes.search import SearchRoutes
 from memd.daemon.server.routes.sessions import InspectionRoutes, SessionRoutes
@@ -115,6 +116,7 @@ class Engine:
             SearchRoutes(config, sessions, projects, search, expander, hints, views),
             ModelRoutes(config, sessions, refresher, model, logins),
             ProjectRoutes(projects, briefings, self.tidier),
+            MemoryRoutes(refresher),
             InspectionRoutes(refresher, Inspector(config.compact, commits, status)),
         ]
         self._faults_in, self._faults = anyio.create_memory_object_stream[tuple[Exception, str]](math.inf)

@@ -92,6 +92,7 @@ class Status:
             "percent_left": thresholds.percent_left(state.context_tokens),
             "memory_path": str(self.sessions.folder_of(state.id) / NAME) if state.memory_written else None,
             "memory_written": state.memory_written or None,
+            "memory_notice": state.memory_notice or None,
             "memory_updates": state.memory_updates,
             "spans_staged": state.spans_staged,
             "spans_waiting": state.spans_waiting,

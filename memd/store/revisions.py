@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from memd.core.memory.document import Lines, revision_of
+from memd.core.memory.document import NOTE, Lines, revision_of
 from memd.store.files import private, private_folder, write_whole
 
 MAX_BYTES = 1024 * 1024
@@ -16,8 +16,8 @@ MAX_BYTES = 1024 * 1024
 
 class _Step(msgspec.Struct, array_like=True):
     name: str = ""
-    by_hand: bool = False  # This is the revision `name` as somebody saved it, not as memd wrote it.
-    saves: int = 0  # How many steps by hand there have been, this one included.
+    by_hand: bool = False  # Only in older logs: a saved copy, which the next step builds on.
+    saves: int = 0  # Unused, but it holds its place in those logs.
     changed: Lines = {}
     dropped: list[str] = []
 
@@ -29,30 +29,29 @@ class Revisions:
         self._last: tuple[_Step, Lines] | None = None
 
     def record(self, lines: Lines) -> str:
-        """Returns the revision's name. Lines that come back after an edit get a new one."""
-        last, _ = self._latest()
-        name = f"{revision_of(lines.values())}{last.saves or ''}"
-        if last.name != name:
-            self._append(_Step(name, False, last.saves), lines)
+        """Returns the revision's name."""
+        last, before = self._latest()
+        name = revision_of(lines.values())
+        if last.name != name or before != lines:
+            self._append(_Step(name), lines)
         return name
 
-    def record_save(self, name: str, lines: Lines) -> None:
-        self._append(_Step(name, True, self._latest()[0].saves + 1), lines)
-
-    def find(self, name: str | None) -> list[Lines]:
-        """A revision as memd wrote it, then as it has been saved since. Empty if it is not known."""
-        found: list[Lines] = []
+    def find(self, name: str | None) -> Lines | None:
+        found = None
         for step, lines in self._replay():
-            if step.name == name and step.by_hand == bool(found):
-                found.append(dict(lines))
+            if step.name == name and not step.by_hand:
+                found = dict(lines)
         return found
 
-    def written(self) -> Iterator[tuple[str, Lines]]:
+    def written(self) -> Iterator[Lines]:
         """Oldest first. Each revision's lines hold only until the next is asked for."""
-        return ((step.name, lines) for step, lines in self._replay() if not step.by_hand)
+        return (lines for step, lines in self._replay() if not step.by_hand)
 
     def every_line(self) -> set[str]:
-        return {line for step in self._steps() for line in step.changed.values()}
+        """The lines of all revisions, but for notes."""
+        return {
+            line for step in self._steps() for key, line in step.changed.items() if not key.startswith(NOTE)
+        }
 
     def _latest(self) -> tuple[_Step, Lines]:
         if self._last is None or not self._path.exists():

@@ -46,6 +46,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     memory_mark: Mark | None = None
     problem: str = ""  # Why its transcript cannot be read.
     memory_problem: str = ""  # Why its MEMORY.md cannot be read or written.
+    memory_notice: str = ""  # How the result of its last save differs from what was typed.
     viewed: float = 0.0  # When a request was last shaped, and so when the prompt cache was last used.
     own_summary: float = 0.0  # When its host last compacted with a summary that was not memd's.
     failures: int = 0  # Automatic compactions that have failed in a row.

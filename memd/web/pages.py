@@ -46,7 +46,9 @@ def overview(wire: Wire, fields: Fields) -> Response:
 
 def original(wire: Wire, fields: Fields) -> Response:
     """A span beside its summary, or anything else that a reference stands for."""
-    page = wire.post(_route(fields, "expand"), ref=fields["ref"], page=_page_number(fields))
+    page = wire.post(
+        _route(fields, "expand"), ref=fields["ref"], page=_number(fields.get("page", "1"), "A page")
+    )
     is_span = fields["ref"].startswith("s") and fields["ref"][1:].isdigit()
     span = wire.get(_route(fields, f"spans/{quote(fields['ref'])}")) if is_span else None
     return _render("original", session=wire.get(_route(fields)), page=page, span=span)
@@ -78,7 +80,10 @@ def memory(wire: Wire, fields: Fields) -> Response:
 
 
 def save_memory(wire: Wire, fields: Fields) -> Response:
-    wire.post(_route(fields, "memory"), text=fields.get("text"))
+    if "undo" in fields:
+        wire.post(_route(fields, "memory/undo"), save=_number(fields["undo"], "A save"))
+    else:
+        wire.post(_route(fields, "memory"), text=fields.get("text"), revision=fields.get("revision"))
     return RedirectResponse("memory?saved=1", 303)
 
 
@@ -136,11 +141,11 @@ def _route(fields: Fields, action: str = "") -> str:
     return session_route(fields["id"], action)
 
 
-def _page_number(fields: Fields) -> int:
+def _number(text: str, of: str) -> int:
     try:
-        return min(max(int(fields.get("page", 1)), 1), 10**9)
+        return min(max(int(text), 1), 10**9)
     except ValueError:
-        raise NotFound("A page is named by its number.") from None
+        raise NotFound(f"{of} is named by its number.") from None
 
 
 def plot(report: dict[str, Any]) -> dict[str, Any] | None:

@@ -98,9 +98,12 @@ def test_status_fits_80_columns_and_a_prefix_names_a_session(shared):
 def test_memory_edit_opens_the_editor_and_the_edit_is_served(shared):
     shared.push("young", said("Hello."))
     shared.env["EDITOR"] = "sh -c 'echo Deploy on Tuesdays. >> \"$0\"'"
-    shared.run("memd", "memory", "young", "--edit")
+    assert "1 line added under Notes" in shared.run("memd", "memory", "young", "--edit").stdout
     assert "Deploy on Tuesdays." in shared.run("memd", "memory", "young").stdout
     assert "Deploy on Tuesdays." in shared.run("memd", "compact", "young", "--tail-tokens", "0").stdout
+    assert "deleted  Deploy on Tuesdays." in shared.run("memd", "memory", "young", "--undo").stdout
+    assert "Deploy on Tuesdays." not in shared.run("memd", "memory", "young").stdout
+    assert "no save to undo" in refusal(shared, "memory", "young", "--undo")
 
 
 def test_transcript_text_cannot_steer_the_terminal(shared):

@@ -4,6 +4,7 @@ from threading import Thread
 
 import pytest
 
+from memd.core.memory.report import Notice
 from tests.support.daemon import replied, routine, said, used
 from tests.support.sandbox import wait_for
 
@@ -74,9 +75,29 @@ def test_a_stale_buffer_with_crlf_and_a_byte_order_mark_is_merged(memory):
 def test_a_wiped_file_is_rebuilt_unasked_with_its_edits(memory, wipe):
     memory.save(edited(memory.path.read_text()))
     memory.assert_edited()
-    whole = memory.path.read_text()
+    lines = memory.path.read_text().partition("##")[2]
     wipe(memory.path)
-    wait_for(lambda: memory.path.exists() and memory.path.read_text() == whole)
+    wait_for(lambda: memory.path.exists() and memory.path.read_text().endswith(lines))
+
+
+def test_a_save_that_was_not_followed_is_told_in_the_file_and_in_the_status(memory):
+    memory.save("")
+    wait_for(lambda: Notice.EMPTY in memory.path.read_text())
+    assert memory.memd.get(memory.id)["memory_notice"] == Notice.EMPTY
+    assert "The copy was empty" in " ".join(memory.memd.run("memd", "status", memory.id).stdout.split())
+
+
+def test_a_save_on_the_socket_needs_no_marker_and_can_be_undone(memory):
+    memd, id = memory.memd, memory.id
+    opened = memd.get(id, "memory")
+    memory.grow("later")
+    saved = memd.post(id, "memory", text="", revision=opened["revision"])
+    lines = {row[2:] for row in opened["text"].splitlines() if row.startswith("- ")}
+    assert {edit["line"] for edit in saved["report"]["edits"]} == lines
+    assert RULE not in memory.compaction() and "later.py" in saved["text"]
+    undone = memd.post(id, "memory/undo", save=saved["undo"])
+    assert {edit["action"] for edit in undone["report"]["edits"]} == {"restored"}
+    assert RULE in memory.compaction() and undone["undo"] is None
 
 
 def test_no_note_is_lost_while_the_file_is_being_updated(memory):

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from memd.core.errors import MemdError
+from memd.core.errors import Conflict, MemdError
 from memd.core.memory.facts import Fact, Overlay, Section
+from memd.core.memory.report import Action, Edit, Notice
 from memd.store import memory_file
 from memd.store.memory_file import MemoryFile
 from memd.store.revisions import Revisions
@@ -39,6 +40,10 @@ class Desk:
     @property
     def lines(self):
         return [fact.text for fact in self.shown()]
+
+    @property
+    def notices(self):
+        return self.file.report().notices
 
     def save(self, text, encoding="utf-8"):
         """As most editors do, by renaming a new file over the old."""
@@ -106,28 +111,95 @@ def test_a_stale_buffer_brings_back_no_deleted_line(desk):
     assert NOTE in desk.save(buffer)
     desk.save(buffer + "- another note\n")
     assert desk.lines == [*EDITED, "another note"]
+    assert desk.notices == (Notice.KEPT, Notice.STILL_DELETED)
 
 
-def test_a_buffer_that_is_saved_again_can_take_its_edits_back(desk):
-    buffer = desk.update()
-    desk.save(edited(buffer) + "- a passing thought\n")
-    desk.save(buffer + f"- {NOTE}\n")
-    assert desk.file.overlay == Overlay(notes=(NOTE,))
-
-
-@pytest.mark.parametrize("first", [NOTE[:14], NOTE.replace("database", "databse")])
-def test_a_note_that_is_finished_or_corrected_is_one_note(desk, first):
-    buffer = desk.update()
+@pytest.mark.parametrize("first", [NOTE[:14], NOTE.replace("database", "databse"), "Something else"])
+@pytest.mark.parametrize("deleted", ["", "- alpha\n"])
+def test_two_buffers_both_keep_their_notes_however_alike_they_are(desk, first, deleted):
+    buffer = desk.update().replace(deleted, "")
     desk.save(f"{buffer}- {first}\n")
+    assert Notice.KEPT in desk.save(f"{buffer}- {NOTE}\n")
+    assert desk.file.overlay.notes == (first, NOTE)
+
+
+def test_a_buffer_that_takes_back_its_only_edit_is_told_that_it_was_kept(desk):
+    buffer = desk.update()
     desk.save(f"{buffer}- {NOTE}\n")
-    assert desk.file.overlay.notes == (NOTE,)
+    assert Notice.KEPT in desk.save(buffer)
+    assert desk.file.undo().edits == (Edit(Action.DELETED, NOTE),)
+    assert desk.file.overlay == Overlay()
 
 
-def test_two_buffers_of_one_revision_both_keep_their_notes(desk):
-    buffer, notes = desk.update(), ("Use port 1", "Use port 12", "Use port 13")
-    for note in notes:
-        desk.save(f"{buffer}- {note}\n")
-    assert desk.file.overlay.notes == notes
+def test_two_changes_of_one_line_are_both_kept_and_outlast_its_deletion(desk):
+    buffer = desk.update()
+    desk.save(buffer.replace("before tax", "before VAT"))
+    assert Notice.BOTH_KEPT in desk.save(buffer.replace("before tax", "before duty"))
+    desk.save(buffer.replace(f"- {RULE}\n", ""))
+    assert {RULE.replace("tax", "VAT"), RULE.replace("tax", "duty")} <= set(desk.lines)
+
+
+def test_a_save_that_deletes_the_last_lines_and_the_last_line_end_is_followed(desk):
+    buffer = desk.update(c="alpha, continued", d="delta")
+    desk.save(buffer[: buffer.index("\n- beta")].replace("before tax", "before VAT"))
+    assert desk.lines == [RULE.replace("tax", "VAT"), FILE, CHINESE, "alpha"]
+
+
+def test_a_file_that_stops_inside_a_line_keeps_its_other_edits_and_says_so(desk):
+    buffer = desk.update().replace("before tax", "before VAT")
+    assert Notice.CUT_OFF in desk.save(buffer[: buffer.index("basket")])
+    assert desk.lines == [RULE.replace("tax", "VAT"), FILE, CHINESE, "alpha", "beta"]
+
+
+def test_a_copy_without_a_marker_deletes_no_line_that_it_may_never_have_had(desk):
+    buffer = desk.update()
+    del desk.facts["a"]
+    desk.update(new="a later finding")
+    desk.save(buffer[buffer.index("##") :].replace("- alpha\n", "").replace("- beta\n", ""))
+    assert desk.lines == [RULE, FILE, CHINESE, "a later finding"]
+
+
+def test_one_of_two_lines_that_read_alike_can_be_deleted(desk):
+    desk.save(desk.update(c="alpha").replace("- alpha\n", "", 1))
+    assert desk.lines.count("alpha") == 1
+
+
+def test_a_line_stays_under_the_heading_that_it_was_typed_or_moved_under(desk):
+    rules = "## Standing rules\n- Sign every commit.\n"
+    text = desk.save(desk.update().replace("## Files", f"{rules}## Files") + f"- {NOTE}\n")
+    assert rules in text and text.endswith(f"## Notes\n- {NOTE}\n")
+    assert "Saved: 1 line added under Standing rules, 1 line added under Notes." in text
+    desk.restart()
+    text = desk.save(desk.update().replace(f"- {NOTE}\n", "").replace(rules, f"{rules}- {NOTE}\n"))
+    assert f"{rules}- {NOTE}\n" in text and "1 line moved under Standing rules" in text
+
+
+def test_saves_are_reported_and_undone_in_turn_even_after_a_restart(desk):
+    lines = desk.lines
+    desk.save(edited(desk.update()))
+    assert set(desk.file.report().edits) == {
+        Edit(Action.ADDED, NOTE, section="Notes"),
+        Edit(Action.DELETED, FILE),
+        Edit(Action.CHANGED, EDITED[0], was=RULE),
+    }
+    desk.save(desk.update().replace(f"- {NOTE}\n", ""))
+    desk.file.keep(desk.file.overlay.with_pin("0..9", True))
+    with pytest.raises(Conflict, match="no longer"):
+        desk.file.undo(1)
+    for expected in EDITED, lines:
+        desk.restart()
+        desk.file.read_edits()
+        desk.file.undo()
+        desk.update()
+        assert desk.lines == expected
+    assert desk.file.overlay == Overlay(pinned=frozenset(["0..9"]))
+    with pytest.raises(Conflict, match="no save"):
+        desk.file.undo()
+
+
+def test_a_typed_line_that_the_file_has_no_room_for_is_reported(desk):
+    desk.save(desk.update() + f"- {NOTE}\n")
+    assert Notice.NO_ROOM in desk.file.draft(desk.shown()[:-1])
 
 
 def test_a_note_can_be_added_deleted_and_added_again(desk):
@@ -143,9 +215,11 @@ def test_a_deleted_line_that_is_typed_again_is_memds_own_again(desk):
 
 
 @pytest.mark.parametrize("text", ["", "\n", "# Session memory\n", "- alpha\n"])
-def test_an_emptied_file_deletes_nothing(desk, text):
+def test_an_emptied_file_deletes_nothing_and_says_so(desk, text):
     whole = desk.save(edited(desk.update()))
-    assert desk.save(text) == whole
+    rebuilt = desk.save(text)
+    assert rebuilt.partition("##")[2] == whole.partition("##")[2]
+    assert (Notice.NO_BASE if "alpha" in text else Notice.EMPTY) in rebuilt
 
 
 def test_a_file_written_from_scratch_adds_its_lines(desk):
@@ -161,12 +235,13 @@ def test_a_save_that_lands_just_before_an_update_is_found(desk):
     assert desk.lines == EDITED
 
 
-def test_a_slow_save_is_not_a_deletion_and_is_read_when_it_ends(desk):
+@pytest.mark.parametrize("pause", ["basket", "- alpha", "iles", "database"])
+def test_a_slow_save_is_not_a_deletion_and_is_read_when_it_ends(desk, pause):
     text = desk.update() + f"- {NOTE}\n"
     with desk.file.path.open("w") as editor:
-        print(text[: text.index("basket")], end="", file=editor, flush=True)
+        print(text[: text.index(pause)], end="", file=editor, flush=True)
         desk.update()
-        editor.write(text[text.index("basket") :])
+        editor.write(text[text.index(pause) :])
     desk.update()
     assert desk.file.overlay == Overlay(notes=(NOTE,))
 
@@ -221,46 +296,71 @@ def test_the_log_stays_small_and_keeps_the_recent_revisions(tmp_path):
         lines = {f"k{key}": f"line {key}" for key in range(number, number + 30)}
         history[log.record(lines)] = lines
         assert path.stat().st_size <= 8_000
-    assert all(log.find(name) == [history[name]] for name in list(history)[-40:])
-    assert log.find(next(iter(history))) == []
+    assert all(log.find(name) == history[name] for name in list(history)[-40:])
+    assert log.find(next(iter(history))) is None
+
+
+class Typist:
+    """Random edits, whose lines are all made of the same few words and often begin like another."""
+
+    def __init__(self, chance):
+        self.chance, self.used = chance, set()
+
+    def line(self, start=""):
+        while (line := f"{start} {self.chance.choice(['use', 'port', 'ports', '1'])}".strip()) in self.used:
+            start = line
+        self.used.add(line)
+        return line
+
+    def edit(self, rows):
+        places = [at for at, row in enumerate(rows) if row.startswith("- ")]
+        if not places or self.chance.random() < 0.4:
+            rows.insert(self.chance.randint(2, len(rows)), f"- {self.line()}")
+        else:
+            at = self.chance.choice(places)
+            rows[at : at + 1] = self.chance.choice([[], [f"- {self.line(rows[at][2:])}"]])
+
+
+def items(rows):
+    return {row[2:] for row in rows if row.startswith("- ")}
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_no_edit_is_lost_among_updates_restarts_and_stale_buffers(desk, seed):
-    """Three editors hold buffers. None edits a line that another has already deleted or changed."""
+def test_no_added_line_is_lost_and_no_line_goes_that_was_not_deleted(desk, seed):
+    """Two editors and a program on the socket hold buffers of any age, and edit any line."""
     chance = random.Random(seed)
-    buffers, present, absent = {}, set(desk.lines), set()
-
-    def new_line():
-        present.add(line := " ".join(f"w{chance.randrange(10**9)}" for _ in range(4)))
-        return line
+    buffers, typist = {}, Typist(chance)
 
     def edit(editor):
-        if editor not in buffers:
-            buffers[editor] = desk.file.read().splitlines(), set(desk.file.read().splitlines())
-        rows, opened = buffers[editor]
-        # A buffer that takes back its only edit looks like one that was never edited.
-        free = [row for row in rows if row[2:] in present and opened ^ set(rows) != {row}]
-        if free and chance.random() < 0.6:
-            row = chance.choice(free)
-            present.remove(row[2:])
-            absent.add(row[2:])
-            changed = [f"{row} {chance.randrange(10**9)}"] * chance.randrange(2)
-            present.update(line[2:] for line in changed)
-            rows[rows.index(row) : rows.index(row) + 1] = changed
+        """Returns the lines that the buffer has lost since it was opened, and those that it just gained."""
+        text = desk.file.read()
+        rows, opened = buffers.setdefault(editor, (text.splitlines(), items(text.splitlines())))
+        before = items(rows)
+        for _ in range(chance.randrange(3)):
+            typist.edit(rows)
+        text = chance.choice(["\n", "\r\n"]).join([*rows, ""])
+        if editor:
+            desk.save(text, chance.choice(["utf-8", "utf-8-sig"]))
         else:
-            rows.insert(chance.randint(2, len(rows)), f"- {new_line()}")
-        desk.save(chance.choice(["\n", "\r\n"]).join([*rows, ""]), chance.choice(["utf-8", "utf-8-sig"]))
+            desk.file.save(text.rstrip())
+            desk.update()
+        return opened - items(rows), items(rows) - before
 
     for step in range(50):
         action, editor = chance.random(), chance.randrange(3)
-        if action < 0.5:
-            edit(editor)
+        before, overlay, deleted, added = set(desk.lines), desk.file.overlay, set(), set()
+        if action < 0.55:
+            deleted, added = edit(editor)
+            assert deleted.isdisjoint(desk.lines), step
         elif action < 0.7:
-            desk.update(**{f"k{step}": new_line()})
+            desk.update(**{f"k{step}": typist.line()})
         elif action < 0.9:
             buffers.pop(editor, None)
         else:
             desk.restart()
-        assert present <= set(desk.lines), step
-        assert absent.isdisjoint(desk.lines), step
+            desk.update()
+        assert (before - deleted) | added <= set(desk.lines), step
+        if desk.file.overlay != overlay and chance.random() < 0.2:
+            desk.file.undo()
+            desk.update()
+            assert set(desk.lines) == before, step

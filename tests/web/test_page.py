@@ -55,6 +55,12 @@ def test_a_person_reads_pins_corrects_and_edits_in_a_browser(shared, link):
         assert HOSTILE in memory.input_value()
         memory.fill(memory.input_value() + "\n- Deploy only on Tuesdays.")
         page.get_by_role("button", name="Save memory").click()
+        expect(page.get_by_role("status")).to_contain_text("Added: Deploy only on Tuesdays.")
+        memory.fill("")
+        page.get_by_role("button", name="Save memory").click()
+        expect(page.get_by_role("status")).to_contain_text("Deleted: Deploy only on Tuesdays.")
+        page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_role("status")).to_contain_text("Undone")
         page.get_by_role("link", name="Next compaction").click()
         for text in "Deploy only on Tuesdays.", "The race was in the scheduler.", "<img src=x":
             expect(page.locator("#compaction")).to_contain_text(text)

@@ -1,9 +1,9 @@
 """MEMORY.md as a file: when it is due, how facts become its lines, and how a saved copy is read back."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
-from itertools import groupby
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -17,24 +17,49 @@ NOTE = "+"  # The key of a line that a person added is this and the line.
 _TITLE = "Session memory"
 _ADVICE = "Add, change or delete any line; memd keeps your edits."
 _MARKER = re.compile(r"^ *<!-- memd revision (\w{1,32})(?:[^>]{0,100}-->|.*)", re.MULTILINE)
+_REMARK = re.compile(r"^ *<!-- memd: (?:[^>]{0,1500}-->|.*)", re.MULTILINE)
 _BULLET = re.compile(r"^[-*+](?: |$)")
 _CONTINUATION = re.compile(r"\s{2,}(?![-*+] )\S")
-_HEADINGS = {_TITLE, *Section}
+_HEADINGS = frozenset(Section)
 FIRST_TOKENS = 10_000
 GROWTH_TOKENS = 5_000
 CALLS = 3
 
 
-def render(facts: Sequence[Fact], revision: str) -> str:
+class Row(NamedTuple):
+    """One line of a saved copy."""
+
+    text: str
+    section: Section  # The heading above it.
+    at_foot: bool = False  # It is under the last heading, where a line meant for no section is also added.
+
+
+def render(facts: Sequence[Fact], revision: str, placed: Mapping[str, Section] = {}, remark: str = "") -> str:
+    """`placed` gives notes their headings. A `remark` to the person stands in a comment of its own."""
     parts = [f"# {_TITLE}\n<!-- memd revision {revision}. {_ADVICE} -->\n"]
-    for section, members in groupby(facts, key=lambda fact: fact.section):
-        parts.append(f"## {section}\n" + "".join(f"- {line}\n" for line in lines_of(members).values()))
+    if remark:
+        parts[0] += f"<!-- memd: {remark} -->\n"
+    for section, lines in _sections(facts, placed).items():
+        if lines:
+            parts.append(f"## {section}\n" + "".join(f"- {line}\n" for line in lines.values()))
     return "\n".join(parts)
 
 
-def lines_of(facts: Iterable[Fact]) -> Lines:
-    lines = ((fact, _one_line(fact.text)) for fact in facts)
-    return {NOTE + line if fact.section is Section.NOTES else fact.key: line for fact, line in lines if line}
+def lines_of(facts: Iterable[Fact], placed: Mapping[str, Section]) -> Lines:
+    """In the order of the file."""
+    return {key: line for lines in _sections(facts, placed).values() for key, line in lines.items()}
+
+
+def _sections(facts: Iterable[Fact], placed: Mapping[str, Section]) -> dict[Section, Lines]:
+    sections: dict[Section, Lines] = {section: {} for section in Section}
+    for fact in facts:
+        if not (line := _one_line(fact.text)):
+            continue
+        if fact.section is Section.NOTES:
+            sections[placed.get(line, Section.NOTES)][NOTE + line] = line
+        else:
+            sections[fact.section][fact.key] = line
+    return sections
 
 
 def revision_of(lines: Iterable[str]) -> str:
@@ -42,21 +67,30 @@ def revision_of(lines: Iterable[str]) -> str:
     return blake2b("\n".join(lines).encode(), digest_size=6).hexdigest()
 
 
-def parse(text: str) -> tuple[str | None, list[str]]:
+def parse(text: str) -> tuple[str | None, list[Row]]:
     """The revision that a file names, and its lines without headings or bullets."""
     text = text.replace("\ufeff", "")
     marker = _MARKER.search(text)
-    items: list[list[str]] = [[]]
-    for row in _MARKER.sub("", text).splitlines():
+    section = Section.NOTES
+    items: list[tuple[Section, list[str]]] = [(section, [])]
+    for row in without_comments(text).splitlines():
         line = _one_line(row)
-        if not line or line.lstrip("# ") in _HEADINGS:
-            items.append([])
+        if not line or (heading := line.lstrip("# ")) == _TITLE:
+            items.append((section, []))
+        elif heading in _HEADINGS:
+            items.append((section := Section(heading), []))
         elif _CONTINUATION.match(row):  # An editor or a formatter has wrapped the line above.
-            items[-1].append(line)
+            items[-1][1].append(line)
         else:
-            items.append([_BULLET.sub("", line)])
-    lines = (" ".join(item).strip() for item in items)
-    return marker[1] if marker else None, [line for line in lines if line]
+            items.append((section, [_BULLET.sub("", line)]))
+    foot = None if section is Section.RULES else section
+    rows = (Row(" ".join(parts).strip(), above, above is foot) for above, parts in items)
+    return marker[1] if marker else None, [row for row in rows if row.text]
+
+
+def without_comments(text: str) -> str:
+    """A file without memd's marker and remark."""
+    return _REMARK.sub("", _MARKER.sub("", text))
 
 
 def _one_line(text: str) -> str:

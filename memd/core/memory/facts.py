@@ -71,6 +71,19 @@ class Overlay(Struct, frozen=True, omit_defaults=True):
     pinned: frozenset[str] = frozenset()  # Ranges of spans that stay long.
     corrected: dict[str, str] = {}  # Span range to the summary that the person wrote for it.
 
+    @property
+    def originals(self) -> dict[str, str]:
+        """Each deleted or changed line as memd wrote it, by key."""
+        return self.hidden | {key: change.was for key, change in self.replaced.items()}
+
+    @property
+    def typed(self) -> tuple[str, ...]:
+        """The lines that were added or changed."""
+        return (*self.notes, *(change.now for change in self.replaced.values()))
+
+    def section_of(self, note: str) -> Section:
+        return self.placed.get(note, Section.NOTES)
+
     def with_pin(self, range: str, pinned: bool) -> "Overlay":
         return replace(self, pinned=self.pinned | {range} if pinned else self.pinned - {range})
 

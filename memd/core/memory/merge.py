@@ -1,122 +1,95 @@
 """How a saved copy of MEMORY.md becomes edits.
 
-A copy is compared with the revision that it was opened at, not with the newest, so a buffer that is an hour
-old deletes nothing that has been added since. Where the evidence is unclear, a line is kept.
+A copy is compared with its base, the revision that it was opened at, so a buffer that is an hour old deletes
+nothing that has been added since. One buffer saved twice cannot be told from two buffers, so no save is taken
+to continue another: a typed line goes only when a copy that showed it comes back without it.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from difflib import SequenceMatcher
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from memd.core.memory.document import NOTE, Lines
-from memd.core.memory.facts import Change, Overlay
+from memd.core.memory.document import NOTE, Lines, Row
+from memd.core.memory.facts import Change, Overlay, Section
+from memd.core.memory.report import Notice
 
 _WORD = re.compile(r"[^\W一-鿿]+|[一-鿿]")
 _SAME_LINE = 0.5  # The share of words that two lines have in common when one is a change to the other.
-_SAME_WORD = 0.8  # The share of letters that a word has in common with a slip in typing it.
 _FEWEST_CUT_OFF = 3
 
 
-def absorb(overlay: Overlay, lines: Sequence[str], base: Lines) -> tuple[Overlay, Lines]:
-    """Add to `overlay` the edits that turned `base` into `lines`. Also returns those lines by key."""
-    present, shown = set(lines), set(base.values())
-    added = {line: _words(line) for line in lines if line not in shown}
-    saved = {key: line for key, line in base.items() if line in present}
-    draft = _OverlayDraft(overlay)
-    for key, line in base.items():
-        if key in saved:
-            continue
-        if successor := _successor(line, added):
-            del added[successor]
-            saved[draft.change(key, line, successor)] = successor
-        else:
-            draft.delete(key, line)
-    for line in added:
-        saved[draft.add(line)] = line
-    return draft.over(overlay), saved
+class Merge:
+    """The edits that turned `base` into `rows`, added to an overlay."""
 
-
-def absorb_additions(overlay: Overlay, lines: Sequence[str], known: Collection[str]) -> Overlay:
-    """For a copy with nothing to compare it with. A missing line proves nothing, so none is deleted."""
-    withdrawn = {
-        *overlay.hidden.values(),
-        *(text for it in overlay.replaced.values() for text in (it.was, it.now)),
-    }
-    added = (line for line in lines if line not in known and line not in withdrawn)
-    return replace(overlay, notes=tuple(dict.fromkeys((*overlay.notes, *added))))
-
-
-def closest(lines: Sequence[str], revisions: Iterable[tuple[str, Lines]]) -> str | None:
-    """The revision that a copy without a marker was made from, if the copy holds most of one."""
-    present = set(lines)
-    best, least = None, 0
-    for name, revision in revisions:
-        kept = len(present.intersection(revision.values()))
-        missing = len(revision) - kept
-        if kept > missing and kept - missing >= least:
-            best, least = name, kept - missing
-    return best
-
-
-def base_of(lines: Sequence[str], versions: Sequence[Lines]) -> Lines:
-    """What a copy was made from: a revision as memd wrote it, or one of the saves of it that follow.
-
-    An editor that does not reload saves the same revision again and again. A copy goes on from a save if it
-    repeats one of that save's edits, or finishes or corrects the line that was typed there.
-    """
-    written, *saves = versions
-    now, first = set(lines), set(written.values())
-    for save in reversed(saves):
-        before = set(save.values())
-        typed = before - first
-        if (now ^ first) & (before ^ first):
-            return save
-        if len(typed) == 1 and any(_mends(line, *typed) for line in now - first):
-            return save
-    return written
-
-
-def is_cut_off(lines: Sequence[str], base: Lines) -> bool:
-    """Whether a copy that stops in the middle of a line is one that an editor has not finished writing."""
-    missing = set(base.values()).difference(lines)
-    return bool(lines) and len(missing) >= _FEWEST_CUT_OFF and any(it.startswith(lines[-1]) for it in missing)
-
-
-class _OverlayDraft:
-    """An overlay while the edits of one save are added to it."""
-
-    def __init__(self, overlay: Overlay) -> None:
-        self._notes = dict.fromkeys(overlay.notes)
+    def __init__(self, overlay: Overlay, rows: Sequence[Row], base: Lines, *, deletes: bool = True) -> None:
+        self.notices: set[Notice] = set()
+        self.kept: Lines = {}  # The lines of the base that the copy still has.
+        self._before = overlay
+        self._notes = {note: overlay.section_of(note) for note in overlay.notes}
         self._replaced = dict(overlay.replaced)
         self._hidden = dict(overlay.hidden)
+        self._apply(rows, base, deletes)
+        self._move_notes(rows)
+        self.notices.update(self._differences({row.text for row in rows}))
 
-    def over(self, overlay: Overlay) -> Overlay:
-        return replace(overlay, notes=tuple(self._notes), replaced=self._replaced, hidden=self._hidden)
+    @property
+    def overlay(self) -> Overlay:
+        placed = {note: section for note, section in self._notes.items() if section is not Section.NOTES}
+        return replace(
+            self._before,
+            notes=tuple(self._notes),
+            placed=placed,
+            replaced=self._replaced,
+            hidden=self._hidden,
+        )
 
-    def add(self, line: str) -> str:
-        """Returns the line's key. Typing a deleted line again brings its fact back."""
-        for key, text in self._hidden.items():
-            if text == line:
-                del self._hidden[key]
-                return key
-        self._notes[line] = None
-        return NOTE + line
+    def _apply(self, rows: Sequence[Row], base: Lines, deletes: bool) -> None:
+        present, known = Counter(row.text for row in rows), {*base.values(), *self._before.typed}
+        added = {row: _words(row.text) for row in rows if row.text not in known}
+        # Other saves may have put a typed line under another key than it had in the base.
+        typed = {change.now: key for key, change in self._replaced.items()}
+        typed |= {note: NOTE + note for note in self._notes}
+        for key, line in base.items():
+            if present[line]:
+                present[line] -= 1  # Two facts can read alike.
+                self.kept[key] = line
+            elif successor := _successor(line, added):
+                del added[successor]
+                self._change(typed.get(line, key), line, successor)
+            elif deletes:
+                self._delete(typed.get(line, key), line)
+        for row in added:
+            self._add(row)
 
-    def change(self, key: str, line: str, now: str) -> str:
+    def _add(self, row: Row) -> None:
+        """Typing a deleted line again brings its fact back."""
+        key = next((key for key, text in self._hidden.items() if text == row.text), None)
+        if key:
+            del self._hidden[key]
+        else:
+            self._notes[row.text] = Section.NOTES if row.at_foot else row.section
+
+    def _change(self, key: str, line: str, row: Row) -> None:
         if key.startswith(NOTE):
-            self._notes = dict.fromkeys([*(now if note == line else note for note in self._notes), now])
-            return NOTE + now
+            section = self._notes.get(line, row.section)
+            self._notes = {row.text if note == line else note: at for note, at in self._notes.items()}
+            self._notes[row.text] = section
+            return
+        other = self._replaced.get(key)
+        if other and other.now != line:
+            self.notices.add(Notice.BOTH_KEPT)
+            self._notes[other.now] = row.section
         was = self._withdraw(key, line)
-        if now != was:
-            self._replaced[key] = Change(was, now)
-        return key
+        if row.text != was:
+            self._replaced[key] = Change(was, row.text)
 
-    def delete(self, key: str, line: str) -> None:
+    def _delete(self, key: str, line: str) -> None:
+        """A version of the line that this copy never showed is not its to delete."""
         if key.startswith(NOTE):
             self._notes.pop(line, None)
-        else:
+        elif key not in self._replaced or self._replaced[key].now == line:
             self._hidden[key] = self._withdraw(key, line)
 
     def _withdraw(self, key: str, line: str) -> str:
@@ -124,28 +97,58 @@ class _OverlayDraft:
         change = self._replaced.pop(key, None)
         return self._hidden.pop(key, change.was if change else line)
 
+    def _move_notes(self, rows: Sequence[Row]) -> None:
+        """A note that is under another heading only because its own was removed has not been moved."""
+        headings = {row.section for row in rows}
+        for row in rows:
+            old = self._notes.get(row.text)
+            if old and not row.at_foot and (old in headings or row.section is Section.RULES):
+                self._notes[row.text] = row.section
+
+    def _differences(self, saved: Collection[str]) -> Iterator[Notice]:
+        """How other saves make the result differ from this copy."""
+        if any(line not in saved for line in self.overlay.typed):
+            yield Notice.KEPT
+        notes = {line for key, line in self.kept.items() if key.startswith(NOTE)}
+        if self.kept.keys() & self._hidden or notes - self._notes.keys():
+            yield Notice.STILL_DELETED
+
+
+def common_base(rows: Sequence[Row], revisions: Iterable[Lines]) -> Lines:
+    """For a copy without a marker: the lines that it must once have had, whichever revision it was made from.
+
+    `rows` are those of its lines that memd wrote. The base is empty unless the copy still has most of it.
+    """
+    present = {row.text for row in rows}
+    base: Lines | None = None
+    for revision in revisions:
+        if present.issubset(revision.values()):
+            base = {
+                key: line
+                for key, line in (revision if base is None else base).items()
+                if revision.get(key) == line
+            }
+    return base if base and 2 * len(present) > len(base) else {}
+
+
+def is_cut_off(rows: Sequence[Row], base: Lines) -> bool:
+    """Whether a copy whose last line has no line end is one that an editor has not finished writing."""
+    missing = set(base.values()).difference(row.text for row in rows)
+    last = rows[-1].text
+    is_part = last not in base.values() and any(line.startswith(last) for line in missing)
+    return is_part and len(missing) >= _FEWEST_CUT_OFF
+
 
 def _words(line: str) -> frozenset[str]:
     return frozenset(_WORD.findall(line))
 
 
-def _successor(line: str, added: dict[str, frozenset[str]]) -> str | None:
+def _successor(line: str, added: dict[Row, frozenset[str]]) -> Row | None:
     words = _words(line)
 
-    def likeness(candidate: str) -> float:
+    def likeness(candidate: Row) -> float:
         shared = len(words & added[candidate])
-        return candidate.startswith(line) + shared / max(1, len(words), len(added[candidate]))
+        return candidate.text.startswith(line) + shared / max(1, len(words), len(added[candidate]))
 
     best = max(added, key=likeness, default=None)
     return best if best is not None and likeness(best) >= _SAME_LINE else None
-
-
-def _mends(now: str, before: str) -> bool:
-    if now.startswith(before) and not now[len(before) - 1 : len(before) + 1].isdigit():
-        return True
-    old, new = before.split(), now.split()
-    changed = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
-    if len(old) != len(new) or len(changed) != 1:
-        return False
-    slip, word = (part[:40].strip(".,;:!?") for part in changed[0])
-    return (slip + word).isalpha() and SequenceMatcher(None, slip, word).ratio() >= _SAME_WORD

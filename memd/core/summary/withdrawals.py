@@ -1,7 +1,7 @@
 """A person's deletions and changes in MEMORY.md, applied to whatever is written next.
 
-A fact is known by its key, so a line that merely shares words with a deleted one stays. Words count in only two
-places: a whole sentence that is quoted a second time, and a model's prose, which has no keys.
+A fact is known by its key, so a line that merely shares words with a deleted one stays. Words count in only
+two places: a whole sentence that is quoted a second time, and a model's prose, which has no keys.
 """
 
 import posixpath
@@ -45,7 +45,7 @@ class Withdrawals:
 
     def __init__(self, overlay: Overlay) -> None:
         self._overlay = overlay
-        self._was = overlay.hidden | {key: change.was for key, change in overlay.replaced.items()}
+        self._was = overlay.originals
         self.withdrawn = self._was.keys()
         self._rules = _any_of(_subject(key) for key in self._was if _kind(key) == "rule")
         self._quoted = _any_of(

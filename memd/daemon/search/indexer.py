@@ -10,6 +10,7 @@ import anyio
 from memd.core.conversation.entries import Entry, Kind
 from memd.core.conversation.spans import PAGE_BYTES, Span, entry_ref, label, labelled
 from memd.core.errors import MemdError
+from memd.core.memory.document import without_comments
 from memd.core.summary.layout import span_author, span_summary
 from memd.core.text.clipping import pieces
 from memd.core.text.marker import CONTEXT_TAG, compaction_id_in
@@ -96,7 +97,11 @@ class Indexer:
             await pace.through(self._index.replace(session.id, span.number, key, passages))
 
     async def _index_memory(self, session: Session, held: str | None, pace: Pace) -> None:
-        text = mask(session.memory.read().partition("-->")[2]) if session.memory.path.is_file() else ""
+        text = (
+            mask(without_comments(session.memory.read()).partition("\n")[2])
+            if session.memory.path.is_file()
+            else ""
+        )
         if (key := _key(text)) != held:
             parts = pieces(text.strip(), _MEMORY_PASSAGE_BYTES)
             passages = ((Passage(session.id, MEMORY_REF, "memory", 1, part), True) for part in parts)

@@ -174,7 +174,7 @@ class Session:
         except OSError as error:  # A compaction does not need the file.
             self.update(memory_problem=f"{self.memory.path} cannot be written: {error.strerror}.")
         else:
-            self.update(memory_problem="")
+            self.update(memory_problem="", memory_notice=self.memory.notice)
         if write is Write.UPDATE:
             mark, updates = Mark.of(self.conversation), self.state.memory_updates + 1
             history = (*self.state.memory_history[-_REMEMBERED_UPDATES:], mark.entries)

@@ -1,4 +1,4 @@
-"""One session: opening and feeding it, its MEMORY.md, looking into it, and pinning or correcting a span."""
+"""One session: opening and feeding it, looking into it, and pinning or correcting a span."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,7 +8,6 @@ from starlette.requests import Request
 
 from memd.core.conversation.spans import Span
 from memd.core.errors import Conflict, MemdError, NotFound
-from memd.core.summary.memory_layout import memory_facts
 from memd.core.text.secrets import mask
 from memd.daemon.inspection import Inspector
 from memd.daemon.projects.memory import PathText
@@ -21,7 +20,6 @@ from memd.daemon.sessions.session import Session, Write
 from memd.daemon.sessions.watcher import Watcher
 from memd.daemon.status import Status
 from memd.hosts.adapter import WindowTokens
-from memd.store.memory_file import MAX_BYTES
 
 
 class _Opening(Struct, frozen=True):
@@ -31,10 +29,6 @@ class _Opening(Struct, frozen=True):
     max_output: Annotated[int, Meta(gt=0, le=100_000_000)] | None = None
     threshold: WindowTokens | None = None
     project: PathText | None = None
-
-
-class _Saved(Struct, frozen=True):
-    text: Annotated[str, Meta(max_length=MAX_BYTES)]
 
 
 @dataclass(frozen=True)
@@ -69,20 +63,6 @@ class SessionRoutes:
             await pushes.push(session, body)
         return self.status.of_session(session.state)
 
-    @route("GET", "/v1/sessions/{id}/memory")
-    async def read_memory(self, request: Request) -> object:
-        async with self.refresher.fresh(request.path_params["id"]) as session:
-            return _memory(session)
-
-    @route("POST", "/v1/sessions/{id}/memory")
-    async def save_memory(self, request: Request) -> object:
-        """Take the edits in a copy of the file. With no edits, this only makes sure that the file exists."""
-        saved = await body_of(request, _Saved)
-        async with self.refresher.fresh(request.path_params["id"]) as session:
-            session.memory.absorb(saved.text)
-            await session.sync_memory(Write.UPDATE)
-            return _memory(session)
-
     def _opened(self, body: _Opening) -> str:
         if body.transcript:
             if not body.transcript.startswith(("/", "~")):
@@ -91,13 +71,6 @@ class SessionRoutes:
         if body.id is None:
             raise MemdError("Give `transcript`, a path to follow, or `id`, a name for pushed messages.")
         return self.sessions.for_pushes(body.id, body.project or "").id
-
-
-def _memory(session: Session) -> dict[str, str | None]:
-    """Before the first write is due, this is what the file would say; its path is then null."""
-    if session.memory.path.is_file():
-        return {"path": str(session.memory.path), "text": session.memory.read()}
-    return {"path": None, "text": session.memory.draft(memory_facts(session.inputs))}
 
 
 class _SpanChange(Struct, frozen=True, forbid_unknown_fields=True):
