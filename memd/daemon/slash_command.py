@@ -158,7 +158,7 @@ class SlashCommand:
         line = _one_line(words)
         async with self._session(caller) as session:
             text = session.memory.draft(memory_facts(session.inputs))
-            session.memory.absorb(f"{text}\n## {Section.NOTES}\n- {line}\n")
+            session.memory.save(f"{text}\n## {Section.NOTES}\n- {line}\n")
             await session.sync_memory(Write.UPDATE)
             return Shown("Noted in this session's memory. The agent is given it at each compaction.")
 

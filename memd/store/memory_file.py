@@ -185,9 +185,9 @@ class MemoryFile:
 
 def _masked(rows: list[Row], written: Collection[str]) -> Iterator[Row]:
     """Rows without secrets. Typed rows are masked in runs, as a key can span several; memd's own are left."""
-    for (is_own, section, at_foot), run in groupby(rows, lambda row: (row.text in written, *row[1:])):
+    for (is_own, blank), run in groupby(rows, lambda row: (row.text in written, row._replace(text=""))):
         text = "\n".join(row.text for row in run)
-        yield from (Row(line, section, at_foot) for line in (text if is_own else mask(text)).split("\n"))
+        yield from (blank._replace(text=line) for line in (text if is_own else mask(text)).split("\n"))
 
 
 def text_of(path: Path) -> str:
