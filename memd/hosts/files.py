@@ -40,10 +40,29 @@ def read_to_restore(path: PurePath) -> str | None:
 
 def fingerprint(file: BinaryIO, length: int) -> int:
     """Changes when the file is replaced, or its first `length` bytes are cut short or rewritten."""
-    size = min(length, _SAMPLE_BYTES)
-    samples = (os.pread(file.fileno(), size, at) for at in (0, (length - size) // 2, length - size))
-    return zlib.crc32(b"%d %b" % (os.fstat(file.fileno()).st_ino, b"".join(samples)))
+    return zlib.crc32(b"%d %b" % (os.fstat(file.fileno()).st_ino, _samples(file, length)))
 
 
 def folder_from(variable: str, default: str | Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser()
+
+
+def last_written(transcript: Path) -> float:
+    """When a transcript last changed, or 0 if it is gone. A database's newest writes are in its log."""
+    times = [0.0]
+    for name in str(transcript), f"{transcript}-wal":
+        with suppress(OSError):
+            times.append(Path(name).stat().st_mtime_ns / 1e9)
+    return max(times)
+
+
+def is_start_of(path: Path, other: Path) -> bool:
+    """Whether `other` begins with all that `path` holds, as far as samples of both can tell."""
+    with opened(path) as file, opened(other) as longer:
+        length = file.seek(0, os.SEEK_END)
+        return _samples(file, length) == _samples(longer, length)
+
+
+def _samples(file: BinaryIO, length: int) -> bytes:
+    size = min(length, _SAMPLE_BYTES)
+    return b"".join(os.pread(file.fileno(), size, at) for at in (0, (length - size) // 2, length - size))

@@ -16,6 +16,8 @@ from memd.hosts.installer import Installer
 Json = dict[str, Any]
 
 PULL_BYTES = 256 * 1024
+# Raise this when the same transcript gives better records. Stored sessions are then read again.
+READER_VERSION = 0
 
 
 class NotYet(MemdError):

@@ -12,6 +12,7 @@ from memd.core.memory.document import Mark
 from memd.store.database import Database, pack, unpack
 from memd.store.files import write_whole
 
+_BATCH_CHARACTERS = 256 * 1024
 _NAME = "origin.json"
 _FIELDS = "id", "host", "project", "repository", "parent", "transcript", "member"
 
@@ -26,13 +27,15 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     transcript: str = ""  # Empty for pushed messages.
     member: str = ""  # Which session of the transcript, when that is a database of many.
     cursor: bytes = b""
+    reader_version: int = 0  # Of the readers that made its records.
+    history_lost: bool = False  # With a database, so that its MEMORY.md knows more than its records.
     messages: int = 0  # How many have been pushed.
     behind: bool = False  # Records are stored, or waiting, that the figures below do not reflect.
     broken_lines: int = 0
     window: int = 0
     max_output: int = 0
     host_threshold: int = 0
-    last_used: float = 0.0
+    last_used: float = 0.0  # When it last grew, or was read or edited.
     last_written: float = 0.0  # By its agent; for an old transcript, long before memd first read it.
     context_tokens: int = 0
     peak_tokens: int = 0
@@ -62,8 +65,8 @@ class SessionStore:
         with self._db:
             self._db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?)", _row(state))
 
-    def save(self, state: SessionState, records: Sequence[Record] = (), *, restart: bool = False) -> None:
-        """Store new records together with the cursor that follows them, so that none is read twice.
+    def save(self, state: SessionState, batches: Sequence[bytes] = (), *, restart: bool = False) -> None:
+        """Store packed records together with the cursor that follows them, so that none is read twice.
 
         A session that has been deleted meanwhile stays deleted.
         """
@@ -74,9 +77,13 @@ class SessionStore:
             )
             if restart:
                 self._db.execute("DELETE FROM batches WHERE session = ?", (state.id,))
-            if records:
-                row = state.id, pack(records)
-                self._db.execute("INSERT INTO batches (session, records) VALUES (?, ?)", row)
+            for batch in batches:
+                self._db.execute("INSERT INTO batches (session, records) VALUES (?, ?)", (state.id, batch))
+
+    def stored_bytes(self, id: str) -> int:
+        """The size of a session's packed records."""
+        query = "SELECT total(length(records)) FROM batches WHERE session = ?"
+        return int(self._db.execute(query, (id,)).fetchone()[0])
 
     def delete(self, id: str) -> None:
         with self._db:
@@ -107,6 +114,18 @@ class SessionStore:
             f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values
         )
         return [unpack(state, SessionState) for (state,) in rows]
+
+
+def packed(records: Sequence[Record]) -> Iterator[bytes]:
+    """Records as batches to store, each of which is quick to read again."""
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        if (size := size + sum(len(entry.text) for entry in record.entries)) >= _BATCH_CHARACTERS:
+            yield pack(batch)
+            batch, size = [], 0
+    if batch:
+        yield pack(batch)
 
 
 def _row(state: SessionState) -> tuple[str, str, str, float, bytes]:

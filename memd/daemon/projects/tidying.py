@@ -32,7 +32,9 @@ class Tidier:
         self._model = model
 
     async def tidy_where_quiet(self) -> None:
-        busy = {s.repository for s in self._sessions.all() if abs(time.time() - s.last_used) < QUIET_SECONDS}
+        busy = {
+            s.repository for s in self._sessions.all() if abs(time.time() - s.last_written) < QUIET_SECONDS
+        }
         for project in self._projects.all():
             if project.root not in busy and self._access.allows(Need.FOLLOW, Place(project.root)):
                 try:

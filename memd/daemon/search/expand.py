@@ -53,6 +53,8 @@ class Expander:
 
     async def _blocks(self, id: str, ref: str) -> Iterable[str]:
         async with self.refresher.fresh(id) as session:
+            if ref == MEMORY_REF and session.state.history_lost and session.memory.path.is_file():
+                return [mask(session.memory.read())]
             if ref == MEMORY_REF:
                 return (f"{fact.section}: {fact.text}\n" for fact in memory_facts(session.inputs))
             if ref == PROJECT_REF:
@@ -60,4 +62,5 @@ class Expander:
                 return (f"{mask(line.shown)}\n" for line in (*project.memory.lines(), *project.notes.lines()))
             indexes = resolve(ref, session.conversation.spans())
             entries = session.conversation.entries[indexes.start : indexes.stop]
-        return map(labelled, indexes, entries, await texts_of(entries, self.sessions.folder_of(id)))
+            # This may write to the session's folder, so the session is held against being deleted.
+            return map(labelled, indexes, entries, await texts_of(entries, self.sessions.folder_of(id)))

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import ROOT, Origin, Record
 from memd.core.errors import Conflict
 from memd.daemon.background import Pace
@@ -47,8 +48,11 @@ async def push(session: Session, body: Push) -> None:
         new, length = held[after - 1 : after] if after < len(held) else [], after
     if body.usage:
         new = _with_usage(new or held[length - 1 : length], messages.context_tokens(body.usage))
-    if new or length < len(held):
-        session.add_records(new, restart=length == 0, messages=length, last_written=time.time())
+    if held and not length:
+        empty = Conversation(count=session.conversation.count)
+        await session.replace_records([], empty, messages=0, last_written=time.time())
+    elif new or length < len(held):
+        await session.add_records(new, messages=length, last_written=time.time())
 
 
 async def _read(body: Push, first: int, previous: Record | None) -> list[Record]:

@@ -15,12 +15,14 @@ from memd.core.errors import Declined, MemdError
 from memd.core.memory.document import memory_due
 from memd.daemon.background import Backlog, Pace, describe, survive
 from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.naming import is_named_by
 from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.rereading import read_whole, take_over
 from memd.daemon.sessions.session import Session, Write
 from memd.hosts import open_source
 from memd.hosts.adapter import LAGGING, Position
-from memd.hosts.source import NotYet
-from memd.store.files import signature
+from memd.hosts.files import last_written
+from memd.hosts.source import READER_VERSION, Batch, NotYet, Source
 from memd.store.projects import repository_of
 
 log = logging.getLogger(__name__)
@@ -49,7 +51,7 @@ class Refresher:
         the background what a compaction does not need: MEMORY.md, the figures and the backlog.
         """
         pace = Pace()
-        while self._read_batch(session):
+        while await self._read_batch(session):
             await pace.rest()
         if position and self._access.allows(Need.FOLLOW, session.state):
             await self._go_to(session, position, rewind)
@@ -107,8 +109,8 @@ class Refresher:
 
     async def _turn(self, id: str, pace: Pace) -> None:
         """One batch at a time, so that a long transcript starves no other session."""
-        async with self._sessions.hold(id) as session:
-            if self._read_batch(session):
+        async with self._sessions.hold(id, touch=False) as session:
+            if await self._read_batch(session):
                 self._backlog.to_refresh.add(id)
                 return
             staged = session.state.spans_staged
@@ -122,39 +124,57 @@ class Refresher:
                     )
                     compact(session.inputs, session.thresholds, options)
 
-    def _read_batch(self, session: Session) -> bool:
+    async def _read_batch(self, session: Session) -> bool:
         """Returns whether there is more. If the transcript is gone, what was stored from it still serves."""
-        state = session.state
+        state, path = session.state, Path(session.state.transcript)
         if not state.transcript or not self._access.allows(Need.FOLLOW, state):
             return False
+        written = last_written(path)  # Taken first, so that a write during the reading counts as unread.
+        is_outdated = bool(state.cursor) and state.reader_version != READER_VERSION
         try:
-            source = session.source or open_source(Path(state.transcript), state.cursor, state.member)
+            source = session.source or open_source(path, b"" if is_outdated else state.cursor, state.member)
             session.source = None  # Until its batch is stored, the source is ahead of the session.
             batch = source.pull()
+            self._access.require(Need.READ, Place(source.header.project))
+            if batch.restarted or is_outdated:
+                batch = await read_whole(source, batch)
+        except Declined:
+            raise
         except NotYet:
             return False
         except MemdError as error:
             session.update(problem=str(error))
             return False
-        self._access.require(Need.READ, Place(source.header.project))
-        if source.cursor != state.cursor or batch.records or batch.restarted:
-            session.add_records(
-                batch.records,
-                restart=batch.restarted,
-                cursor=source.cursor,
-                project=state.project or source.header.project,
-                window=state.window or source.header.window,
-                broken_lines=batch.broken + (0 if batch.restarted else state.broken_lines),
-                problem="",
-                last_written=_last_written(Path(state.transcript)),
-            )
-        session.source = source
+        if batch.restarted and not batch.records:  # Until it holds something, there is no telling what it is.
+            return False
+        if source.cursor != state.cursor or batch.records:
+            await self._store(session, source, batch, written)
+        else:
+            session.update(problem="")
+        if session.state.transcript == state.transcript:
+            session.source = source
         return batch.more
+
+    async def _store(self, session: Session, source: Source, batch: Batch, written: float) -> None:
+        state, header = session.state, source.header
+        fields = {
+            "cursor": source.cursor,
+            "reader_version": READER_VERSION,
+            "project": state.project or header.project,
+            "window": state.window or header.window,
+            "broken_lines": batch.broken + (0 if batch.restarted else state.broken_lines),
+            "problem": "",
+            "last_written": written,
+        }
+        if batch.restarted:
+            await take_over(session, batch.records, continues=is_named_by(header, state.id), **fields)
+        else:
+            await session.add_records(batch.records, **fields)
 
     async def _go_to(self, session: Session, position: Position, rewind: bool) -> None:
         with anyio.move_on_after(_LAG_SECONDS):
             while not position.is_written(session.conversation):
-                if not self._read_batch(session):
+                if not await self._read_batch(session):
                     await anyio.sleep(_POLL_SECONDS)
         conversation = session.conversation
         if not (leaf := position.leaf_in(conversation)):
@@ -165,7 +185,7 @@ class Refresher:
         if index is None or (conversation.entries and index < conversation.rounds.starts[-1]):
             if not rewind:
                 raise Declined("A preview changes nothing, so it cannot go back to an earlier record.")
-            session.add_records([Record(f"memd-leaf-{leaf}", parent=leaf)])
+            await session.add_records([Record(f"memd-leaf-{leaf}", parent=leaf)])
 
     def _publish(self, session: Session) -> None:
         """Update the figures that `status` shows, and hand the session on to the index and the model."""
@@ -184,9 +204,3 @@ class Refresher:
             self._backlog.to_summarise.add(session.id)
         else:
             self._backlog.to_summarise.discard(session.id)
-
-
-def _last_written(transcript: Path) -> float:
-    """A database's newest writes are in its log."""
-    found = filter(None, map(signature, (transcript, Path(f"{transcript}-wal"))))
-    return max((modified / 1e9 for _, _, modified in found), default=0.0)

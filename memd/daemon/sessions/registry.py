@@ -1,11 +1,9 @@
 """Every session the daemon knows: finding one, opening one, and letting idle ones leave memory."""
 
-import re
 import shutil
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
-from hashlib import blake2b
 from pathlib import Path
 
 import anyio
@@ -13,9 +11,13 @@ from msgspec.structs import replace
 
 from memd.core.errors import Conflict, Declined, MemdError, NotFound
 from memd.core.text.tokens import Count
+from memd.daemon.sessions import naming
 from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.session import Session
 from memd.hosts import open_source
+from memd.hosts.files import is_start_of
+from memd.store.files import signature
+from memd.store.memory_file import NAME
 from memd.store.projects import repository_of
 from memd.store.sessions import Forgotten, SessionState, note_origin, origins
 from memd.store.tables import Tables
@@ -23,8 +25,6 @@ from memd.store.tables import Tables
 PUSHED = "client"
 IDLE_SECONDS = 10 * 60
 MOST_LIVE = 128
-
-_USABLE_ID = re.compile(r"\w[\w.:@+=~ -]{0,79}")
 
 
 class Sessions:
@@ -46,7 +46,9 @@ class Sessions:
         return [state for state in self.store.all() if self._access.allows(Need.READ, state)]
 
     def of_project(self, repository: str) -> list[SessionState]:
-        return [state for state in self.all() if repository and state.repository == repository]
+        """The one whose agent worked last comes first."""
+        states = (state for state in self.all() if repository and state.repository == repository)
+        return sorted(states, key=lambda state: -(state.last_written or state.last_used))
 
     def state(self, id: str) -> SessionState | None:
         return self.live[id].state if id in self.live else self.store.get(id)
@@ -61,6 +63,12 @@ class Sessions:
         state = self.known(id)
         self._access.require(Need.READ, state)
         return state
+
+    def family(self, id: str) -> list[SessionState]:
+        """A session with its subagents, and the copies that memd 0.1 took for other sessions."""
+        states = self.store.all()
+        ids = {id, *(state.id for state in states if state.parent == id)}
+        return [s for s in states if s.id in ids or (s.transcript and naming.is_namesake(s.id, id))]
 
     def complete(self, prefix: str) -> str:
         """The id that a person means. Never for programs: `ticket-4` may be gone, and `ticket-42` not."""
@@ -78,17 +86,24 @@ class Sessions:
                 return self.find(state.id)
         header = open_source(path, session=member).header
         self._access.require(Need.READ, Place(header.project))
-        id = header.id if _USABLE_ID.fullmatch(header.id) else _short_hash(header.id)
-        if namesake := self.store.get(id):
-            if namesake.transcript and not Path(namesake.transcript).exists():
-                return self._moved(namesake, path)
-            id = f"{id[:60]}~{_short_hash(str(path))}"
+        id = naming.id_for(header)
+        if (held := self.store.get(id)) and held.transcript:
+            followed = Path(held.transcript)
+            if not followed.exists():
+                return self._moved(held, path, member)
+            # A session follows whichever copy has news. One that is still being copied has none.
+            if member == held.member and is_start_of(path, followed):
+                return self.find(id)
+            if naming.is_copy(path, member, held):
+                return self._moved(held, path, member)
+        if held:
+            id = naming.namesake_id(id, path)
         state = SessionState(id, header.host, header.project, header.parent, str(path), member)
         self._access.require(Need.FOLLOW, state)
         return self._begin(state)
 
     def for_pushes(self, id: str, project: str) -> SessionState:
-        if not _USABLE_ID.fullmatch(id):
+        if not naming.is_usable(id):
             raise MemdError(
                 "A session id is up to 80 letters, digits, spaces and ._-:@+=~, the first no sign."
             )
@@ -123,7 +138,7 @@ class Sessions:
 
     @asynccontextmanager
     async def hold(self, id: str, *, touch: bool = True) -> AsyncIterator[Session]:
-        """A loaded session, for the caller alone. Unless told not to `touch` it, this keeps it in memory.
+        """A loaded session, for the caller alone. Unless told not to `touch` it, this counts as a use.
 
         After a fault it is loaded afresh from what is stored.
         """
@@ -136,7 +151,7 @@ class Sessions:
                     if not session.loaded:
                         await session.load()
                     if touch:
-                        session.touched = time.monotonic()
+                        session.note_use()
                     yield session
                 except MemdError:
                     raise
@@ -170,6 +185,12 @@ class Sessions:
             shutil.rmtree(self.folder_of(id), ignore_errors=True)
             self.store.delete(id)
 
+    def remove_strays(self) -> None:
+        """Delete the folders that belong to no session."""
+        for folder in self._folder.glob("*"):
+            if not self.state(folder.name):
+                shutil.rmtree(folder, ignore_errors=True)
+
     def release_idle(self) -> None:
         """Unload the sessions that have been quiet for a while, and the quietest of too many."""
         by_age = sorted(self.live.values(), key=lambda session: session.touched, reverse=True)
@@ -184,6 +205,8 @@ class Sessions:
             if state.id in self._forgotten:
                 shutil.rmtree(self.folder_of(state.id), ignore_errors=True)
             else:
+                if memory := signature(self.folder_of(state.id) / NAME):
+                    state.memory_written, state.history_lost = memory[2] / 1e9, True
                 self.store.add(replace(state, last_used=time.time(), behind=bool(state.transcript)))
 
     def _wake(self, id: str) -> Session:
@@ -203,13 +226,9 @@ class Sessions:
         self.store.add(state)
         return state
 
-    def _moved(self, state: SessionState, path: Path) -> SessionState:
+    def _moved(self, state: SessionState, path: Path, member: str) -> SessionState:
         if session := self.live.get(state.id):
             state, session.source = session.state, None
-        state.transcript = str(path)
+        state.transcript, state.member = str(path), member
         self.store.save(self._begin(state))
         return state
-
-
-def _short_hash(text: str) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=4).hexdigest()

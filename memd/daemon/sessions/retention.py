@@ -15,6 +15,8 @@ from memd.daemon.sessions.registry import Sessions
 from memd.places import Places
 from memd.store import database
 from memd.store.database import Database
+from memd.store.files import signature
+from memd.store.memory_file import NAME
 from memd.store.projects import Project
 from memd.store.sessions import Forgotten, SessionState
 from memd.store.tables import Pauses, Scope
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _DAY = 86_400
 _IN_USE_SECONDS = 3_600
+_CLOCK_SLACK_SECONDS = 1.0
 
 
 @dataclass
@@ -49,6 +52,7 @@ class Retention:
         for state in states:
             self.forgotten.add(state.id)
             await self._delete(state.id)
+        self.sessions.remove_strays()
         for backup in database.backups(self.places.database):
             backup.unlink()
         await self._scrub()
@@ -62,19 +66,54 @@ class Retention:
         for backup in database.backups(self.places.database):
             if backup.stat().st_mtime < oldest_kept:
                 backup.unlink()
-        files, deleted = await anyio.to_thread.run_sync(_size_of, self.places.sessions), 0
-        for state in reversed(self.sessions.store.all()):
-            crowded = files + database.used_bytes(self.db) > self.settings.max_megabytes * 1e6
-            if state.last_used > (time.time() - _IN_USE_SECONDS if crowded else oldest_kept):
-                break
-            files -= _size_of(self.sessions.folder_of(state.id))
-            await self._delete(state.id)
-            deleted += 1
-            if crowded:
-                await self.indexer.purge()
+        deleted = await self._delete_all(self._unused_since(oldest_kept))
+        while surplus := await self._surplus():
+            deleted += await self._delete_all(surplus)
+        if deleted:
+            log.info("%d sessions were deleted under the retention settings.", deleted)
+
+    def _unused_since(self, moment: float) -> list[SessionState]:
+        """The least recently used first."""
+        states = reversed(self.sessions.store.all())
+        return [state for state in states if state.last_used <= moment and self._last_edited(state) <= moment]
+
+    def _last_edited(self, state: SessionState) -> float:
+        """When MEMORY.md was saved by hand, which nothing notices while its session is not loaded."""
+        _, _, modified = signature(self.sessions.folder_of(state.id) / NAME) or (0, 0, 0)
+        return modified / 1e9 if modified / 1e9 > state.memory_written + _CLOCK_SLACK_SECONDS else 0.0
+
+    async def _surplus(self) -> list[SessionState]:
+        """The sessions to delete so that the rest will fit.
+
+        What a session takes of the index shows only once the index is rewritten, which is too slow to do for
+        each. So each is taken to have the same share of the database as it has of the records.
+        """
+        files = await anyio.to_thread.run_sync(_size_of, self.places.sessions)
+        in_database = database.used_bytes(self.db)
+        if (excess := files + in_database - self.settings.max_megabytes * 1e6) <= 0:
+            return []
+        records, surplus, pace = {}, [], Pace()
+        for state in self.sessions.store.all():
+            records[state.id] = self.sessions.store.stored_bytes(state.id)
+            await pace.rest()
+        scale = in_database / max(sum(records.values()), 1)
+        for state in self._unused_since(time.time() - _IN_USE_SECONDS):
+            if excess > 0:
+                excess -= records.get(state.id, 0) * scale + _size_of(self.sessions.folder_of(state.id))
+                surplus.append(state)
+                await pace.rest()
+        return surplus
+
+    async def _delete_all(self, states: list[SessionState]) -> int:
+        """Returns how many were deleted. One that is used meanwhile is spared."""
+        deleted = 0
+        for state in states:
+            if (now := self.sessions.state(state.id)) and now.last_used == state.last_used:
+                await self._delete(state.id)
+                deleted += 1
         if deleted:
             await self._scrub()
-            log.info("%d sessions were deleted under the retention settings.", deleted)
+        return deleted
 
     def _clock_is_steady(self) -> bool:
         """After a leap forward every session looks old, so the clock gets a day to be put right."""

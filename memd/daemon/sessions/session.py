@@ -1,8 +1,10 @@
 """A session in memory: its conversation, kept in step with its source, the database and MEMORY.md."""
 
+import sqlite3
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -20,19 +22,24 @@ from memd.core.memory.facts import Insight
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.memory_layout import memory_facts
 from memd.core.text.marker import compaction_id_in
+from memd.core.text.secrets import mask
 from memd.core.text.tokens import Count
 from memd.core.view.decisions import Decision
 from memd.core.view.shape import Shape
 from memd.daemon.background import Pace
 from memd.hosts.source import Source
+from memd.store.files import write_whole
 from memd.store.memory_file import MemoryFile
-from memd.store.sessions import SessionState
+from memd.store.sessions import SessionState, packed
 from memd.store.tables import Tables
 
 # An editor may save in several writes; half a file would read as a mass deletion.
 _SETTLE_SECONDS = 0.03
 _MOST_WAITS = 5
 _REMEMBERED_UPDATES = 200
+_USE_SECONDS = 60  # A use is stored no more often than this.
+_OLD_MEMORY = "MEMORY.old.md"
+_LOST = "Its history was lost with the database, so its MEMORY.md stays as it is until the history returns."
 TRIES = 3  # After so many useless answers about a span, its digest stands.
 
 
@@ -104,15 +111,52 @@ class Session:
             self._tables.sessions.save(state)
             self.state = state
 
-    def add_records(self, records: Sequence[Record], *, restart: bool = False, **fields: object) -> None:
+    def note_use(self) -> None:
+        """Keep the session in memory, and from being deleted as unused."""
+        self.touched, state = time.monotonic(), self.state
+        if (now := time.time()) - state.last_used > _USE_SECONDS:
+            with suppress(sqlite3.OperationalError):  # A full disk must not stop a reader.
+                self.update(last_used=now, indexed=now if state.indexed == state.last_used else state.indexed)
+
+    async def stored_records(self) -> list[Record]:
+        records, pace = [], Pace()
+        for batch in self._tables.sessions.batches(self.id):
+            records += batch
+            await pace.rest()
+        return records
+
+    async def add_records(self, records: Sequence[Record], **fields: object) -> None:
         """Store records and the state that goes with them, and only then add them to the conversation."""
-        state = replace(self.state, last_used=time.time(), behind=True, **fields)
-        self._tables.sessions.save(state, records, restart=restart)
-        self.state, self.unpublished = state, True
-        if restart:
-            self.conversation = Conversation(count=self.conversation.count)
+        await self._store(records, fields, restart=False)
         for record in records:
             self.conversation.add(record)
+        self._notice(records)
+
+    async def replace_records(self, records: Sequence[Record], made: Conversation, **fields: object) -> None:
+        """Put these in place of all that are stored. The caller has `made` their conversation."""
+        await self._store(records, fields, restart=True)
+        self.conversation = made
+        self._notice(records)
+
+    async def _store(self, records: Sequence[Record], fields: dict[str, object], *, restart: bool) -> None:
+        batches, pace = [], Pace()
+        for batch in packed(records):
+            batches.append(batch)
+            await pace.rest()
+        if self.state.history_lost and records:
+            self._keep_old_memory()
+            fields = fields | {"history_lost": False}
+        state = replace(self.state, last_used=time.time(), behind=True, **fields)
+        self._tables.sessions.save(state, batches, restart=restart)
+        self.state, self.unpublished, self.touched = state, True, time.monotonic()
+
+    def _keep_old_memory(self) -> None:
+        """The history that comes back may be only a part of what was lost."""
+        with suppress(MemdError, OSError):
+            write_whole(self.memory.path.with_name(_OLD_MEMORY), mask(self.memory.read()).encode())
+
+    def _notice(self, records: Sequence[Record]) -> None:
+        """Take from new records what is kept beside the conversation."""
         self.state.peak_tokens = self.conversation.meter.peak
         for entry in (entry for record in records for entry in record.entries):
             if entry.kind is Kind.SUMMARY and (id := compaction_id_in(entry.text)):
@@ -159,6 +203,10 @@ class Session:
         deleted = self.state.memory_updates and not self.memory.path.exists()
         try:
             edited = await self._read_edits()
+            if edited:
+                self.note_use()
+            if self.state.history_lost and self.memory.path.exists():
+                raise MemdError(_LOST)
             if (
                 edited
                 or deleted

@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from os.path import expanduser, isdir, realpath
@@ -20,6 +21,7 @@ from memd.core.errors import MemdError, NotFound
 from memd.daemon.background import Pending, describe, survive
 from memd.daemon.sessions.registry import Sessions
 from memd.hosts import active_sessions, looks_like_source
+from memd.hosts.files import last_written
 from memd.store.sessions import SessionState
 
 log = logging.getLogger(__name__)
@@ -144,10 +146,12 @@ class Watcher:
 
     def _resume_sessions(self) -> None:
         """Catch up with what known sessions wrote while the daemon was away."""
+        following: defaultdict[str, list[SessionState]] = defaultdict(list)
         for state in self._sessions.all():
-            for _, changed in _scan([Path(state.transcript)] if state.transcript else []).values():
-                if changed / 1e9 >= state.last_used - _CLOCK_SLACK_SECONDS or state.behind:
-                    self._to_refresh.add(state.id)
+            if state.transcript:
+                following[state.transcript].append(state)
+        for transcript, states in following.items():
+            self._to_refresh.add(*_with_news(Path(transcript), states))
 
     def _unwatched_transcripts(self) -> set[Path]:
         transcripts = (Path(state.transcript) for state in self._sessions.all() if state.transcript)
@@ -165,6 +169,16 @@ class Watcher:
             with suppress(OSError):
                 found.add((folder, folder.stat().st_ino))
         return found
+
+
+def _with_news(transcript: Path, states: list[SessionState]) -> list[str]:
+    """Those of a transcript's sessions that have not read it as it is now. A database holds many."""
+    written, read = last_written(transcript), max(state.last_written for state in states)
+    changed = [""] if written and written != read else []
+    if changed and any(state.member for state in states):
+        with suppress(MemdError):
+            changed += active_sessions(transcript, read - _CLOCK_SLACK_SECONDS)
+    return [state.id for state in states if written and (state.behind or state.member in changed)]
 
 
 def _canonical(path: str | Path) -> Path:

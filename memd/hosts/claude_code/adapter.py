@@ -16,6 +16,7 @@ from memd.hosts.adapter import Adapter, Served
 
 _UNWRITTEN_CHARACTERS = 64_000
 _CHARACTERS_IN_A_TOKEN = 4
+_STRAY_CALLS = 2  # A broken line or two is no reason to give up.
 _CARRY_ON = "Carry on with the work from where it stands, without asking the user to repeat anything."
 _BRIEF = "## Your task, as it was given"
 
@@ -115,6 +116,9 @@ def tail_of(rows: Sequence[Row], conversation: Conversation, covered: int) -> li
     if not summarised:
         raise Declined("The transcript does not match the conversation that Claude Code holds.")
     start = summarised[-1] + 1
+    unseen = (row for row, at in zip(rows[:start], places, strict=False) if at is None)
+    if sum(bool(row.calls) for row in unseen) > _STRAY_CALLS:
+        raise Declined("The transcript lacks part of the conversation that Claude Code holds.")
     called_at = {id: index for index, row in enumerate(rows) for id in row.calls}
     index = len(rows)
     while index > start:  # A kept result takes its call with it, and whatever lies between them.

@@ -90,9 +90,7 @@ class ControlRoutes:
         if body.session:
             if not (body.remembered and body.session in self.forgotten):  # Its lines can be asked for later.
                 self.sessions.known(body.session)
-            return [
-                state for state in self.sessions.store.all() if body.session in (state.id, state.parent)
-            ], []
+            return self.sessions.family(body.session), []
         if body.project.startswith("/"):
             project = self.projects.store.at(repository_of(body.project))
             states = self.sessions.store.all()
