@@ -36,6 +36,7 @@ from memd.daemon.sessions.retention import Retention
 from memd.daemon.sessions.watcher import Watcher
 from memd.daemon.slash_command import SlashCommand
 from memd.daemon.status import Status
+from memd.daemon.summariser.handovers import Handovers
 from memd.daemon.summariser.jobs import Jobs, Queue
 from memd.daemon.summariser.logins import HostLogins
 from memd.daemon.summariser.spend import MeteredModel
@@ -70,9 +71,9 @@ class Engine:
 
         provider = Provider(config.model, places.config.parent)
         self.model = model = MeteredModel(provider, Spend(db), config.model.daily_tokens)
-        jobs = Jobs(refresher, access, model)
+        jobs = Jobs(refresher, access, model, Handovers(config.compact, refresher, model))
         self.queue = queue = Queue(sessions, jobs, model, backlog.to_summarise)
-        logins = HostLogins(config.model.provider == "host", jobs, model)
+        logins = HostLogins(config.model.provider == "host", refresher, jobs, model)
 
         projects = ProjectMemory(Projects(places.data / "projects", sessions.repository_moved), access)
         briefings = Briefings(access, sessions, projects)
@@ -114,7 +115,7 @@ class Engine:
             ControlRoutes(status, sessions, projects, pauses, forgotten, self.retention, backlog.to_refresh),
             SessionRoutes(access, sessions, refresher, watcher, status),
             SearchRoutes(config, sessions, projects, search, expander, hints, views),
-            ModelRoutes(config, sessions, refresher, model, logins),
+            ModelRoutes(config, sessions, model, logins),
             ProjectRoutes(projects, briefings, self.tidier),
             MemoryRoutes(refresher),
             InspectionRoutes(refresher, Inspector(config.compact, commits, status)),

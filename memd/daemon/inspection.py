@@ -10,8 +10,9 @@ from memd.core.compaction.compact import Compaction, compact
 from memd.core.compaction.options import CompactOptions, Strategy
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Entry, Kind, Origin
-from memd.core.conversation.spans import Span
+from memd.core.conversation.spans import Span, entry_ref
 from memd.core.errors import Declined, NotFound
+from memd.core.summary.handover import edited_topics
 from memd.core.summary.layout import span_author, span_summary
 from memd.core.text.marker import compaction_id_in
 from memd.core.text.tokens import estimate
@@ -39,7 +40,7 @@ class Inspector:
 
     async def overview(self, session: Session) -> Report:
         conversation, thresholds, shape = session.conversation, session.thresholds, session.shape()
-        first_in_view, upcoming = self._first_in_view(session), self._next_compaction(session)
+        first_in_view, upcoming = session.first_in_view(), self._next_compaction(session)
         spans, pace = [], Pace()
         for span in conversation.spans():
             spans.append(_span_row(session, span, first_in_view, upcoming))
@@ -52,6 +53,7 @@ class Inspector:
             "spans": spans,
             "compactions": [_compaction_row(number, one) for number, one in enumerate(logged, 1)],
             "strategy": self._strategy,
+            "handover": _handover_row(session),
             "next": upcoming and _upcoming_row(session, upcoming),
             "timeline": {
                 "points": timeline(conversation),
@@ -64,7 +66,7 @@ class Inspector:
         }
 
     def span(self, session: Session, span: Span) -> Report:
-        row = _span_row(session, span, self._first_in_view(session), self._next_compaction(session))
+        row = _span_row(session, span, session.first_in_view(), self._next_compaction(session))
         correction = session.inputs.overlay.corrected.get(span.range, "")
         last = len(session.conversation.spans())
         return row | {"summary": span_summary(session.inputs, span), "correction": correction, "of": last}
@@ -85,18 +87,6 @@ class Inspector:
         summary = one.compaction and one.compaction.summary
         return _compaction_row(number, one) | {"summary": summary, "native": native}
 
-    def _first_in_view(self, session: Session) -> int:
-        """A host writes a summary after the tail that it keeps. For memd's own, the log has that cut."""
-        shape = session.shape()
-        id = (
-            compaction_id_in(shape.conversation.entries[shape.start].text)
-            if shape.start < shape.end
-            else None
-        )
-        logged = self.commits.history(session.id) if id and not shape.fold else []
-        cuts = [one.compaction.covered for one in logged if one.compaction and one.compaction.id == id]
-        return min([shape.start, *cuts])
-
     @property
     def _strategy(self) -> Strategy:
         """Looking costs nothing, so a strategy that would call a model is shown by what it falls back on."""
@@ -116,6 +106,20 @@ def _upcoming_row(session: Session, upcoming: Compaction) -> Report:
         "summary_tokens": session.conversation.count(upcoming.summary),
         "kept_entries": len(session.conversation.entries) - upcoming.covered,
         "lengths": Counter(_LENGTHS[tier] for tier in sorted(span.tier for span in upcoming.spans)),
+    }
+
+
+def _handover_row(session: Session) -> Report | None:
+    """The newest hand-over, as the person's edits have left it."""
+    inputs, conversation = session.inputs, session.conversation
+    if not (handover := inputs.handover):
+        return None
+    return {
+        "time": handover.time,
+        "seen": entry_ref(handover.seen - 1),
+        "tokens_since": conversation.meter.tokens(handover.seen, len(conversation.entries)),
+        "topics": edited_topics(handover, inputs.overlay),
+        "written": len(inputs.handovers),
     }
 
 

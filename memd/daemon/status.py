@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import anyio
 
@@ -96,9 +96,22 @@ class Status:
             "memory_updates": state.memory_updates,
             "spans_staged": state.spans_staged,
             "spans_waiting": state.spans_waiting,
+            "handover": self._handover_writer(state),
+            "handover_written": state.handover_written or None,
             "broken_lines": state.broken_lines,
             "compactions": self.commits.tally(state.id),
             "paused": paused,
             "ready": bool(state.context_tokens) and not state.behind and not paused,
             "problem": self.refresher.failed.get(state.id) or state.problem or state.memory_problem or None,
         }
+
+    def _handover_writer(self, state: SessionState) -> Literal["side request", "standalone"] | None:
+        """How the session's hand-overs are asked for, if it gets any."""
+        provider = self.config.model.provider
+        if self.model.provider.excludes(state.project, state.repository):
+            return None
+        if state.side_requests and (provider == "host" or not state.transcript):
+            return "side request"
+        if provider == "host":  # It needs a shim that lends the client's login.
+            return "standalone" if state.handover_tries.spent else None
+        return None if provider == "none" else "standalone"

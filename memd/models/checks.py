@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 import msgspec
 
+from memd.core.text.sentences import sentences
 from memd.core.text.tokens import estimate
 from memd.models.model import Rejected
 
@@ -54,29 +56,63 @@ def check_shorter(text: str, source: str) -> None:
         raise Rejected("it only repeats its source")
 
 
-def check_grounded(text: str, shown: str, typed: Sequence[str]) -> None:
-    """Reject a quotation or a name that is not in `shown`, and words put into the person's mouth."""
-    everyone, person = plain(shown), plain(" ".join(typed))
-    prose = _CODE.sub(lambda code: re.sub("[\"']", " ", code[0]), text)
-    for match in _QUOTE.finditer(prose):
-        quote = match[1] or match[2]
-        parts = [plain(part) for part in _ELLIPSIS.split(quote)]
-        if _ATTRIBUTED.search(prose[max(0, match.start() - 80) : match.start()]):
-            if not all(part in person for part in parts):
-                raise Rejected("it quotes words that the person did not type", quote)
-        elif len(quote.encode()) >= _SHORTEST_QUOTE and not all(part in everyone for part in parts):
-            raise Rejected("it quotes words that are not in the transcript", quote)
-    known = shown.lower().replace("\\", "/")
-    if invented := [name for name in _names(text) if not _is_known(name.lower(), known)]:
-        culprits = ", ".join(dict.fromkeys(invented))
-        raise Rejected("it names a path or identifier that is not in the transcript", culprits)
+class Grounds:
+    """What a model was shown, and what of that the person typed. It is prepared once for many checks."""
+
+    def __init__(self, shown: str, typed: Sequence[str]) -> None:
+        self._known = shown.lower().replace("\\", "/")
+        self._person = plain(" ".join(typed))
+
+    @cached_property
+    def _everyone(self) -> str:
+        return plain(self._known)
+
+    def check(self, text: str) -> None:
+        """Reject a quotation or a name that was not shown, and words put into the person's mouth."""
+        prose = _CODE.sub(lambda code: re.sub("[\"']", " ", code[0]), text)
+        for match in _QUOTE.finditer(prose):
+            quote = match[1] or match[2]
+            parts = [plain(part) for part in _ELLIPSIS.split(quote)]
+            if _ATTRIBUTED.search(prose[max(0, match.start() - 80) : match.start()]):
+                if not all(part in self._person for part in parts):
+                    raise Rejected("it quotes words that the person did not type", quote)
+            elif len(quote.encode()) >= _SHORTEST_QUOTE and not all(part in self._everyone for part in parts):
+                raise Rejected("it quotes words that are not in the transcript", quote)
+        if invented := [name for name in _names(text) if not _is_known(name.lower(), self._known)]:
+            culprits = ", ".join(dict.fromkeys(invented))
+            raise Rejected("it names a path or identifier that is not in the transcript", culprits)
+
+    def sound_part(self, text: str) -> str:
+        """`text` without the sentences that fail the check."""
+        for sentence in sentences(text):
+            try:
+                self.check(sentence)
+            except Rejected:
+                text = re.sub(rf"{re.escape(sentence)} *", "", text, count=1)
+        return text.strip()
+
+
+def whole_sentences(pointed_at: str, passage: str) -> list[str]:
+    """The sentences of `passage` that hold these words, so that no "never" can be cut off a rule."""
+    wanted = plain(pointed_at)
+    start = plain(passage).find(wanted)
+    if not wanted or start < 0:
+        return []
+    found, at = [], 0
+    for sentence in sentences(passage):
+        size = len(plain(sentence))
+        if at < start + len(wanted) and at + size > start:
+            found.append(sentence)
+        at += size
+    return found
 
 
 def _is_known(name: str, known: str) -> bool:
     if _PRODUCTS.fullmatch(name):
         return True
     if _FILE.search(name):
-        return bool(re.search(rf"(?<![a-z0-9_]){re.escape(name)}", known))
+        literal = re.escape(name)  # With the name first, the search is as fast as one for a substring.
+        return bool(re.search(rf"{literal}(?<![a-z0-9_]{literal})", known))
     return name.removesuffix("s") in known
 
 

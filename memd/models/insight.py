@@ -12,12 +12,11 @@ from memd.core.conversation.spans import Span
 from memd.core.memory.facts import Fact, Insight, Section
 from memd.core.summary.inputs import SummaryInput
 from memd.core.text.secrets import mask
-from memd.core.text.sentences import sentences
 from memd.core.text.tokens import clip, estimate
 from memd.models import prompts, source
-from memd.models.checks import check_grounded, check_shorter, parse_object, plain
+from memd.models.checks import Grounds, check_shorter, parse_object, plain, whole_sentences
 from memd.models.model import Rejected, Reply, Request
-from memd.models.source import tagged
+from memd.models.source import newest, tagged
 
 PREFIX = "model:"
 ANSWER_TOKENS = 4_000  # Several times a good answer, because some models think first.
@@ -90,7 +89,7 @@ class Question:
         facts = tuple(_facts(answer))
         check_shorter(long, self.transcript)
         written = "\n".join((long, medium, short, title, *(fact.text for fact in facts)))
-        check_grounded(written, self.shown, [*self.typed, self.task, *self.rules])
+        Grounds(self.shown, [*self.typed, self.task, *self.rules]).check(written)
         retired = {_key(id) for id in answer.retire if id in self.facts} | {_key("state"), _key("next")}
         return Insight(
             (long, medium, short, title),
@@ -102,13 +101,10 @@ class Question:
         )
 
     def _quote(self, pointed_at: str) -> list[str]:
-        """The whole sentences that hold these words, so that no "never" can be cut off a rule."""
-        wanted = plain(pointed_at)
         for passage in self.typed:
-            start = plain(passage).find(wanted)
-            if wanted and start >= 0:
-                return list(_overlapping(sentences(passage), start, start + len(wanted)))
-        if any(wanted in plain(earlier) for earlier in (self.task, *self.rules)):
+            if found := whole_sentences(pointed_at, passage):
+                return found
+        if any(plain(pointed_at) in plain(earlier) for earlier in (self.task, *self.rules)):
             return []
         raise Rejected("it quotes words that the person did not type", pointed_at)
 
@@ -127,15 +123,6 @@ def _facts(answer: _Answer) -> Iterator[Fact]:
             yield Fact(_key(id), Section.STATE, _line(text))
 
 
-def _overlapping(parts: Iterable[str], start: int, stop: int) -> Iterator[str]:
-    at = 0
-    for part in parts:
-        size = len(plain(part))
-        if at < stop and at + size > start:
-            yield part
-        at += size
-
-
 def _key(id: str) -> str:
     return PREFIX + "-".join(re.findall(r"[^\W_]+", id.lower()))
 
@@ -148,11 +135,11 @@ def question_about(inputs: SummaryInput, span: Span, feedback: str = "") -> Ques
     """The whole prompt is no longer than the span, so a model never reads more than the session gained."""
     ledger, hidden = inputs.conversation.ledger, inputs.overlay.hidden
     earlier_rules = [rule.text for rule in ledger.rules.values() if rule.at < span.start]
-    rules = _newest(
+    rules = newest(
         [rule for rule in earlier_rules if not any(rule in line for line in hidden.values())], _RULE_TOKENS
     )
     facts = _facts_before(inputs, span)
-    shown = _newest(facts.values(), _FACT_TOKENS)
+    shown = newest(facts.values(), _FACT_TOKENS)
     task = clip(_last_request(inputs, span), _TASK_TOKENS, estimate)
     around = sum(map(estimate, [prompts.SPAN, task, *rules, *shown]))
     room = sum(estimate(entry.text) for entry in span.entries) - around
@@ -179,12 +166,3 @@ def _last_request(inputs: SummaryInput, span: Span) -> str:
     earlier = (entries[index] for index in reversed(range(span.start)))
     request = next((e for e in earlier if e.origin is Origin.PERSON and e.kind is Kind.TEXT), None)
     return " ".join(source.typed([request])) if request else ""
-
-
-def _newest(texts: Iterable[str], budget: int) -> list[str]:
-    kept: list[str] = []
-    for text in reversed(list(texts)):
-        if (cost := estimate(text) + 5) <= budget:
-            kept.insert(0, text)
-            budget -= cost
-    return kept

@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from memd.core.errors import MemdError, Unavailable
+from memd.core.handover.timing import CACHE_READ
 from memd.core.text.tokens import estimate
 
 # Some templates put the opening tag in the prompt. A closing tag inside a sentence is only spoken of.
@@ -18,10 +19,15 @@ class Request(Struct, frozen=True):
     system: str
     prompt: str
     max_tokens: int
+    cached: int = 0  # For a side request, the tokens of the session's own request, which `prompt` follows.
+
+    @property
+    def is_side(self) -> bool:
+        return self.cached > 0
 
     @property
     def tokens(self) -> int:
-        return estimate(self.system) + estimate(self.prompt)
+        return estimate(self.system) + estimate(self.prompt) + round(self.cached * CACHE_READ)
 
 
 class Reply(Struct, frozen=True):
@@ -29,12 +35,15 @@ class Reply(Struct, frozen=True):
 
     text: str
     stop_reason: str = "end_turn"
-    tokens: int = 0  # Input and output together, or 0 when the provider did not say.
+    tokens: int = 0  # Input and output together, cached input at its price; 0 when the provider did not say.
+    output_tokens: int = 0
 
     def finished_text(self) -> str:
         """The answer without the reasoning before it. Raises `Rejected` if the model did not finish."""
         if self.stop_reason in ("refusal", "content_filter"):
             raise Rejected("the model refused")
+        if self.stop_reason in ("tool_use", "tool_calls", "tool-calls", "toolUse"):
+            raise Rejected("the model called a tool")
         if self.stop_reason not in ("end_turn", "stop"):
             raise Rejected("it was cut off")
         reasoning = _REASONING.match(self.text)

@@ -1,7 +1,7 @@
 """Original entries as a model reads them: labelled, clipped, and unable to pose as anything else."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from memd.core.conversation.entries import Entry, Kind, Origin
 from memd.core.extract.pastes import passages
@@ -20,7 +20,8 @@ _SHOWN = {
     Kind.RESULT: ("result", 1_200),
 }
 _OUR_TAGS = re.compile(
-    r"<(?=\s{0,9}/?\s{0,9}(?:person|pasted|agent|plan|report|call|result|transcript|memory|rules|task|focus)\b)",
+    r"<(?=\s{0,9}/?\s{0,9}(?:person|pasted|agent|plan|report|call|result|hook|transcript|memory|rules|task"
+    r"|focus|record|messages|history|struck)\b)",
     re.IGNORECASE,
 )
 _SMALLEST_SHARE = 1 / 16
@@ -47,6 +48,16 @@ def typed(entries: Sequence[Entry]) -> list[str]:
     """The passages that the person wrote themselves."""
     said = (entry.text for entry in entries if entry.origin is Origin.PERSON)
     return [passage.text for text in said for passage in passages(text) if passage.kind == "typed"]
+
+
+def newest(texts: Iterable[str], budget: int) -> list[str]:
+    """The last of `texts` that fit the budget, in their order."""
+    kept: list[str] = []
+    for text in reversed(list(texts)):
+        if (cost := estimate(text) + 5) <= budget:
+            kept.insert(0, text)
+            budget -= cost
+    return kept
 
 
 def shorten(text: str, limit: int) -> str:

@@ -25,7 +25,7 @@ from memd.core.text.escaping import inert
 from memd.core.text.secrets import mask
 from memd.core.text.tokens import clip, estimate
 from memd.models import prompts, source
-from memd.models.checks import check_grounded, check_shorter
+from memd.models.checks import Grounds, check_shorter
 from memd.models.model import Outage, Rejected, Reply, Request, TooLong
 
 Ask = Callable[[Request], Awaitable[Reply]]
@@ -146,7 +146,7 @@ class _Writing:
             raise Rejected("it is not the summary that was asked for")
         entries = self._inputs.conversation.entries[: self._cut]
         check_shorter(found[1], request.prompt)
-        check_grounded(found[1], request.prompt, source.typed(entries))
+        Grounds(request.prompt, source.typed(entries)).check(found[1])
         withdrawals = Withdrawals(self._inputs.overlay)
         lines = [
             line for line in mask(found[1]).strip().splitlines() if not withdrawals.repeats_withdrawn(line)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from memd.core.text.secrets import mask
 from memd.models import prompts
-from memd.models.checks import check_grounded, parse_object
+from memd.models.checks import Grounds, parse_object
 from memd.models.model import Rejected, Reply, Request
 from memd.models.source import tagged
 
@@ -37,5 +37,5 @@ def read_merges(reply: Reply, memories: Sequence[str]) -> list[Merge]:
         source = "\n".join(memories[number - 1] for number in merge.lines)
         if len(merge.lines) < 2 or not 0 < len(merge.text.strip()) < len(source):
             raise Rejected("it merges nothing")
-        check_grounded(merge.text, source, typed=())
+        Grounds(source, typed=()).check(merge.text)
     return [Merge(merge.lines, mask(merge.text)) for merge in merges]

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from memd.core.conversation.entries import Record
+from memd.core.handover.timing import Tries
 from memd.core.memory.document import Mark
 from memd.store.database import Database, pack, unpack
 from memd.store.files import write_whole
@@ -53,6 +54,9 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     viewed: float = 0.0  # When a request was last shaped, and so when the prompt cache was last used.
     own_summary: float = 0.0  # When its host last compacted with a summary that was not memd's.
     failures: int = 0  # Automatic compactions that have failed in a row.
+    side_requests: bool = False  # Its shim, or its program, has offered to carry them.
+    handover_written: float = 0.0  # When the newest on its branch was.
+    handover_tries: Tries = msgspec.field(default_factory=Tries)
 
 
 class SessionStore:

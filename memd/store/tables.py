@@ -10,6 +10,7 @@ from memd.core.memory.facts import Insight
 from memd.core.view.decisions import Decision
 from memd.store.commits import CommitLog
 from memd.store.database import Database, pack, unpack
+from memd.store.handovers import HandoverStore
 from memd.store.sessions import SessionStore
 
 
@@ -170,3 +171,4 @@ class Tables:
         self.commits = CommitLog(db)
         self.decisions = DecisionLog(db)
         self.insights = Insights(db)
+        self.handovers = HandoverStore(db)

@@ -54,7 +54,7 @@ def compact(
     A caller that has chosen the `cut` already, or brings a `summary` for that cut, passes them in.
     """
     conversation = inputs.conversation
-    cut = choose_cut(conversation, thresholds, options) if cut is None else cut
+    cut = choose_cut(conversation, thresholds, options, inputs.seen) if cut is None else cut
     if not (spans := conversation.spans(cut)):
         raise Declined("There is nothing to compact yet.")
     strategy = (

@@ -14,8 +14,13 @@ MOST_TOKENS = 40_000
 LEAST_MESSAGES = 5
 
 
-def choose_cut(conversation: Conversation, thresholds: Thresholds, options: CompactOptions) -> int:
-    """The cut for a host's compaction: where the options say, or else before the usual tail."""
+def choose_cut(
+    conversation: Conversation, thresholds: Thresholds, options: CompactOptions, seen: int = 0
+) -> int:
+    """The cut for a host's compaction: where the options say, or else before the usual tail.
+
+    `seen` is how many entries the hand-over stands for, if there is one.
+    """
     if options.keep_after:
         return _tail_after(conversation, options.keep_after)
     if options.keep_from is not None:
@@ -25,18 +30,34 @@ def choose_cut(conversation: Conversation, thresholds: Thresholds, options: Comp
         return min((start for start, _ in tails), default=len(conversation.entries))
     meter = conversation.meter
     summary = round(summary_budget(thresholds, options) * meter.ratio)
-    return _usual_tail(conversation, thresholds.after_compaction - meter.overhead - summary)
+    room = thresholds.after_compaction - meter.overhead - summary
+    return _tail_from_handover(conversation, room, seen) or _usual_tail(conversation, room)
 
 
-def choose_view_cut(conversation: Conversation, room: int, first: int, *, folded: bool) -> int:
+def choose_view_cut(conversation: Conversation, room: int, first: int, *, folded: bool, seen: int = 0) -> int:
     """The cut for a view that starts at entry `first`, where it was `folded` before or the host compacted.
 
     It keeps the usual tail, and at least the last round, which the model may not have read yet.
     """
     starts = reversed(conversation.rounds.starts)
     last = next((start for start in starts if conversation.entries[start].kind is not Kind.SUMMARY), 0)
-    cut = _usual_tail(conversation, room, floor=first if folded else None)
+    floor = first if folded else None
+    cut = _tail_from_handover(conversation, room, seen, floor) or _usual_tail(conversation, room, floor)
     return min(cut, last) if last >= first else len(conversation.entries)
+
+
+def _tail_from_handover(conversation: Conversation, room: int, seen: int, floor: int | None = None) -> int:
+    """The first entry of a tail that holds every round which the hand-over did not see, or 0 if none fits.
+
+    It reaches further back only to be long enough to work from, since the hand-over tells of those rounds.
+    """
+    cut = 0
+    for start, tokens in _tails(conversation, min(MOST_TOKENS, room), floor) if seen else ():
+        if start <= seen:
+            cut = start
+            if tokens >= LEAST_TOKENS:
+                break
+    return cut
 
 
 def _usual_tail(conversation: Conversation, room: int, floor: int | None = None) -> int:

@@ -13,6 +13,7 @@ class Section(StrEnum):
 
     RULES = "Standing rules"
     STATE = "Where the work stands"
+    HANDOVER = "Hand-over"
     REQUESTS = "What was asked"
     DECISIONS = "Decisions and findings"
     FILES = "Files"

@@ -31,6 +31,7 @@ class Part(IntEnum):
     ACTIONS = auto()
     NOTES = auto()
     HANDOVER = auto()
+    SINCE = auto()  # The story of what the hand-over did not see, and no tail holds.
     STATE = auto()
 
 

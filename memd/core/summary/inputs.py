@@ -1,10 +1,11 @@
 """Everything that a summary or MEMORY.md is written from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.spans import Span
+from memd.core.handover.handover import Chapter, Handover, history_of, standing
 from memd.core.memory.facts import Insight, Overlay
 
 
@@ -16,6 +17,26 @@ class SummaryInput:
     project: str = ""
     insights: Mapping[str, Insight] = field(default_factory=dict)  # By span key.
     overlay: Overlay = field(default_factory=Overlay)
+    all_handovers: Sequence[Handover] = ()  # Of any branch.
+
+    @property
+    def handovers(self) -> list[Handover]:
+        """Those of this branch, oldest first."""
+        return standing(self.all_handovers, self.conversation)
+
+    @property
+    def handover(self) -> Handover | None:
+        """The newest of this branch."""
+        return next(reversed(self.handovers), None)
+
+    @property
+    def seen(self) -> int:
+        """How many entries the newest hand-over stands for."""
+        return handover.seen if (handover := self.handover) else 0
+
+    @property
+    def history(self) -> list[Chapter]:
+        return history_of(self.handovers)
 
     @property
     def modelled(self) -> list[tuple[Span, Insight]]:

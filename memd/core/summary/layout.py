@@ -7,6 +7,7 @@ from memd.core.conversation.spans import Span, span_ref
 from memd.core.memory.facts import Line
 from memd.core.summary import reference
 from memd.core.summary.budget import Candidate, Focus, Part, Place, Tier, fit, usable
+from memd.core.summary.handover import with_handover
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.rules import rule_candidates
 from memd.core.summary.state import State
@@ -34,6 +35,7 @@ _HEADINGS = {
     Part.ACTIONS: "Actions taken with other tools:",
     Part.NOTES: "Notes from the memory file:",
     Part.HANDOVER: "\n## Hand-over",
+    Part.SINCE: "\n## Since the hand-over",
     Part.STATE: "\n## Where the work stands",
 }
 
@@ -111,6 +113,7 @@ def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus:
     ]
     if withdrawals.withdrawn:
         candidates = [one._replace(lines=withdrawals.lines(one.lines)) for one in candidates]
+    candidates = with_handover(inputs, candidates, spans, focus, state.shown)
     return [*rules, *reference.note_candidates(inputs, elsewhere=ruled), *candidates]
 
 

@@ -17,6 +17,7 @@ from memd.core.summary.budget import (
     fit,
     usable,
 )
+from memd.core.summary.handover import history_candidates, memory_candidates
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import Summary, preface
 from memd.core.summary.rules import rule_candidates
@@ -30,6 +31,7 @@ MEMORY_TOKENS = 12_000
 _SECTIONS = {
     Part.RULES: Section.RULES,
     Part.STATE: Section.STATE,
+    Part.HANDOVER: Section.HANDOVER,
     Part.STORY: Section.REQUESTS,
     Part.DECISIONS: Section.DECISIONS,
     Part.FILES: Section.FILES,
@@ -43,6 +45,8 @@ _HOMES = {
     "finding": Part.DECISIONS,
     "model": Part.DECISIONS,
     "file": Part.FILES,
+    "handover": Part.HANDOVER,
+    "history": Part.STORY,
 }
 _TITLE_TOKENS = 60
 _RULES_SHARE = 0.6
@@ -97,9 +101,11 @@ def _candidates(inputs: SummaryInput, budget: int) -> list[Candidate]:
     ruled = {line.key.partition(":")[2] for one in rules for line in one.lines}
     state = State(inputs, end)
     quotes = quote_candidates(inputs, end, budget, _NO_FOCUS, state.shown, ruled)
+    history = history_candidates(inputs, inputs.conversation.spans(), withdrawals, _NO_FOCUS, state.shown)
     candidates = [
         *state.candidates,
-        *(one._replace(span=0) for one in quotes),
+        *memory_candidates(inputs, withdrawals),
+        *(one._replace(span=0) for one in (*quotes, *history)),
         *_findings(inputs, withdrawals, state.shown),
         *reference.decision_candidates(inputs, budget, _NO_FOCUS),
         *reference.file_candidates(inputs, budget, _NO_FOCUS),

@@ -19,9 +19,12 @@ class Priority(float, Enum):
     CHECK = 2.6  # A check's last result, or a failure, in a line.
     RUNNING = 2.5  # Background work that is still live.
     TODO = 2.4
+    HANDOVER_BACKGROUND = 2.35  # Its decisions and findings.
     LAST_ROUNDS = 2.3  # What the agent last said and did, when no tail shows it.
     CHANGED_FILE = 2.0
     ACTION = 1.9  # A call to a tool that memd does not know, which may have changed the world.
+    HISTORY = 1.62  # The first sentence of what a model says came of a message.
+    HISTORY_WHOLE = 1.45
     STATE_DETAIL = 1.4  # The longer form of a line of the state, or a todo that is done.
 
 

@@ -1,6 +1,8 @@
 """The person's standing rules, found by code or pointed at by a model, and their words beside a model's."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
+from operator import attrgetter
 
 from memd.core.conversation.spans import span_ref
 from memd.core.extract.ledger import Rule
@@ -61,6 +63,12 @@ def standing_rules(inputs: SummaryInput) -> dict[str, Rule]:
             if text != later and text in rules and rules[text].at < span.stop and not edited:
                 # What the retired rule itself reversed must not come back unopposed.
                 rules = _handed_on(rules, text, later)
+    for quoted in (quoted for handover in inputs.handovers for quoted in handover.rules):
+        number = bisect_right(inputs.conversation.sealed, quoted.at, key=attrgetter("stop")) + 1
+        rules.setdefault(quoted.text, Rule(quoted.text, quoted.at, number, _MODEL_STRENGTH))
+        ended = rules.get(quoted.ends)
+        if ended and ended.at < quoted.at and f"rule:{ended.text}" not in inputs.overlay.replaced:
+            rules = _handed_on(rules, ended.text, quoted.text)
     ordered = sorted(rules.values(), key=lambda rule: rule.at)
     return {rule.text: rule for rule in ordered if f"rule:{rule.text}" not in inputs.overlay.hidden}
 

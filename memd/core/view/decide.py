@@ -14,11 +14,12 @@ from memd.core.compaction.cut import choose_view_cut
 from memd.core.compaction.options import CompactOptions, Trigger, summary_budget
 from memd.core.compaction.thresholds import LEAST_SUMMARY_TOKENS, Thresholds
 from memd.core.errors import Declined
+from memd.core.handover.timing import CACHE_READ
 from memd.core.summary.budget import Tier
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import Summary, write_summary
 from memd.core.text.marker import stamp
-from memd.core.view.decisions import CACHE_READ, Decision, Fold, Pruning, Reason
+from memd.core.view.decisions import Decision, Fold, Pruning, Reason
 from memd.core.view.drops import Drops, clear_old_results, reminder, run_queue, shorten
 from memd.core.view.shape import Shape
 
@@ -119,7 +120,9 @@ class Decider:
         summary += delta_budget(thresholds, options) if gentle and shape.fold else 0
         room = target - shape.overhead - round(summary * shape.conversation.meter.ratio)
         room = min(room, shape.tokens(shape.start, shape.end) // 2)
-        cut = choose_view_cut(shape.conversation, room, shape.start, folded=bool(shape.fold))
+        cut = choose_view_cut(
+            shape.conversation, room, shape.start, folded=bool(shape.fold), seen=self.inputs.seen
+        )
         fold = None
         if gentle and shape.fold and cut > shape.start:
             fold = soft_fold(self.inputs, thresholds, options, cut, shape.fold)
@@ -198,6 +201,8 @@ def soft_fold(
     """The old base with a new delta. None when the base is out of date, or the delta has no room."""
     budget = delta_budget(thresholds, options)
     if inputs.overlay != old.overlay or options.strategy != "collapse" or budget < _LEAST_DELTA_TOKENS:
+        return None
+    if inputs.handover:  # A base and a delta would each have an account of the present.
         return None
     spans = inputs.conversation.spans(cut)
     based = sum(span.stop <= old.base_cut for span in spans)

@@ -11,8 +11,6 @@ from memd.core.memory.facts import Overlay
 
 Reason = Literal["threshold", "emergency", "reactive", "manual", "idle", "queue", "reduce", "remind", "tags"]
 
-CACHE_READ = 0.1  # The price of a cached token, where an uncached one costs 1.
-
 
 class Pruning(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[prune]` table of the configuration."""

@@ -19,10 +19,12 @@ from memd.core.compaction.thresholds import Thresholds
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Kind, Origin, Record
 from memd.core.errors import Declined
+from memd.core.handover.rehearsal import unbranched
+from memd.core.handover.timing import CACHE_READ
 from memd.core.memory.document import Mark, memory_due
 from memd.core.summary.inputs import SummaryInput
 from memd.core.view.decide import Decider, decide
-from memd.core.view.decisions import CACHE_READ, Decision, Pruning
+from memd.core.view.decisions import Decision, Pruning
 from memd.core.view.drops import CLEARED
 from memd.core.view.shape import Shape
 
@@ -183,9 +185,9 @@ def replay(
 def _records(conversation: Conversation) -> Iterator[tuple[Record, bool]]:
     """The active branch, and for each record whether a model's response begins with it."""
     starts, at = set(conversation.rounds.starts), 0
-    for record in conversation.branch.records:
+    for record in unbranched(conversation):
         responds = at in starts and any(entry.origin is Origin.ASSISTANT for entry in record.entries)
-        yield replace(record, parent=None, loose=False, identity=""), responds and at > 0
+        yield record, responds and at > 0
         at += len(record.entries)
 
 

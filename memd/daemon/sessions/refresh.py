@@ -56,6 +56,7 @@ class Refresher:
         if position and self._access.allows(Need.FOLLOW, session.state):
             await self._go_to(session, position, rewind)
         await pace.through(session.conversation.stage())
+        session.inherit_handovers()
         due = (
             not hurry and session.unpublished and memory_due(session.conversation, session.state.memory_mark)
         )
@@ -190,17 +191,20 @@ class Refresher:
     def _publish(self, session: Session) -> None:
         """Update the figures that `status` shows, and hand the session on to the index and the model."""
         state, conversation = session.state, session.conversation
-        waiting = len(session.unsummarised()) if self._config.model.provider != "none" else 0
+        provider, handover = self._config.model.provider, session.inputs.handover
+        has_span_jobs = provider != "none" and not (provider == "host" and state.side_requests)
+        waiting = len(session.unsummarised()) if has_span_jobs else 0
         session.update(
             context_tokens=conversation.meter.used if state.behind else state.context_tokens,
             spans_staged=len(conversation.sealed),
             spans_waiting=waiting,
             repository=state.repository or repository_of(state.project),
+            handover_written=handover.time if handover else 0.0,
             behind=False,
         )
         session.unpublished = False
         self._backlog.to_index.add(session.id)
-        if waiting:
+        if waiting or (has_span_jobs and session.handover_timing().due()):
             self._backlog.to_summarise.add(session.id)
         else:
             self._backlog.to_summarise.discard(session.id)

@@ -17,6 +17,8 @@ from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Kind, Record
 from memd.core.conversation.spans import Span
 from memd.core.errors import MemdError
+from memd.core.handover.handover import Handover
+from memd.core.handover.timing import Timing
 from memd.core.memory.document import Mark
 from memd.core.memory.facts import Insight
 from memd.core.summary.inputs import SummaryInput
@@ -74,6 +76,7 @@ class Session:
         self.conversation = Conversation(count=count)
         self.memory = MemoryFile(folder)
         self.insights = tables.insights.of(state.id)
+        self.handovers = tables.handovers.of(state.id)
         self.attempts = Attempts(Counter(tables.insights.discarded(state.id)))
         self.offered: set[str] = set()  # The hints and notes that its agent has been shown.
         self.source: Source | None = None
@@ -83,6 +86,7 @@ class Session:
         self.unpublished = False  # MEMORY.md, the figures or the backlog do not reflect all that it holds.
         self._tables = tables
         self._decisions: list[Decision] | None = None  # Loaded by the first view.
+        self._inherited = False
 
     @property
     def id(self) -> str:
@@ -94,7 +98,9 @@ class Session:
 
     @property
     def inputs(self) -> SummaryInput:
-        return SummaryInput(self.conversation, self.state.project, self.insights, self.memory.overlay)
+        return SummaryInput(
+            self.conversation, self.state.project, self.insights, self.memory.overlay, self.handovers
+        )
 
     async def load(self) -> None:
         pace = Pace()
@@ -168,6 +174,34 @@ class Session:
         self._tables.insights.keep(self.id, key, insight)
         self.insights[key], self.unpublished = insight, True
 
+    def add_handover(self, handover: Handover) -> None:
+        self._tables.handovers.keep(self.id, handover)
+        self.handovers, self.unpublished = [*self.handovers, handover], True
+
+    def inherit_handovers(self) -> None:
+        """A fork takes over those of its parent. It has all of its parent's rounds when it is first read."""
+        if self.conversation.entries and not self._inherited and not self.handovers:
+            for handover in self._tables.handovers.shared(self.conversation, self.state.project):
+                self.add_handover(handover)
+            self._inherited = True
+
+    def handover_timing(self) -> Timing:
+        """Where memd shapes the requests, it folds before the host would compact."""
+        if self.state.viewed:
+            used, threshold = self.shape().used, self.thresholds.fold
+        else:
+            used, threshold = self.conversation.meter.used, self.thresholds.threshold
+        tries, is_subagent = self.state.handover_tries, bool(self.state.parent)
+        return Timing(self.conversation, used, threshold, self.inputs.seen, tries, is_subagent)
+
+    def first_in_view(self) -> int:
+        """A host writes a summary after the tail that it keeps. For memd's own, the log has that cut."""
+        shape, entries = self.shape(), self.conversation.entries
+        id = compaction_id_in(entries[shape.start].text) if shape.start < shape.end else None
+        logged = self._tables.commits.history(self.id) if id and not shape.fold else []
+        cuts = [one.compaction.covered for one in logged if one.compaction and one.compaction.id == id]
+        return min([shape.start, *cuts])
+
     def add_decision(self, shape: Shape, decision: Decision) -> None:
         decisions = [*shape.decisions, decision]
         self._tables.decisions.save(self.id, decisions, unchanged=len(shape.decisions))
@@ -192,6 +226,8 @@ class Session:
         attempts = self.attempts
         spans = [s for s in self.conversation.sealed if s.key not in self.insights]
         spans = [span for span in spans if attempts.discarded[span.key] < TRIES]
+        for told in (handover.narrated for handover in self.inputs.handovers):
+            spans = [span for span in spans if span.start < told.start or span.stop > told.stop]
         for key in {span.key for span in spans} - attempts.looked_up:
             attempts.looked_up.add(key)
             if insight := self._tables.insights.shared(key, self.state.project):

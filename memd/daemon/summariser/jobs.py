@@ -1,7 +1,8 @@
-"""Which spans still want a model's summary, and what becomes of an answer.
+"""What a model should be asked next, and what becomes of an answer about a span.
 
-No list of jobs is stored. A job is a sealed span with no insight, so a restart loses none, a rewind
-cancels its own, and an answer for content that has left the branch is simply never looked up.
+No list of jobs is stored. A job is a hand-over that is due or a sealed span with no insight, so
+a restart loses none, a rewind cancels its own, and an answer for content that has left the branch is simply
+never looked up.
 """
 
 import gc
@@ -17,10 +18,11 @@ from memd.daemon.background import Pending, survive
 from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
-from memd.daemon.sessions.session import TRIES, Write, thresholds_of
+from memd.daemon.sessions.session import TRIES, Session, Write, thresholds_of
+from memd.daemon.summariser.handovers import HandoverJob, Handovers
 from memd.daemon.summariser.spend import MeteredModel, OverCeiling
 from memd.models.insight import Question, question_about
-from memd.models.model import Outage, Rejected, Reply
+from memd.models.model import Outage, Rejected, Reply, Request
 from memd.store.sessions import SessionState
 
 _ACTIVE_SECONDS = 86_400  # Looking at an older session costs nothing.
@@ -29,18 +31,28 @@ CONCURRENCY = 2
 
 
 @dataclass(frozen=True)
-class Job:
+class SpanJob:
     """One span to ask a model about."""
 
     session: str
     key: str
     question: Question
 
+    @property
+    def request(self) -> Request:
+        return self.question.request
+
+
+Job = SpanJob | HandoverJob
+
 
 class Jobs:
     """Hands out jobs and takes in their answers, whoever makes the call."""
 
-    def __init__(self, refresher: Refresher, access: Access, model: MeteredModel) -> None:
+    def __init__(
+        self, refresher: Refresher, access: Access, model: MeteredModel, handovers: Handovers
+    ) -> None:
+        self.handovers = handovers
         self._refresher = refresher
         self._access = access
         self._model = model
@@ -52,18 +64,31 @@ class Jobs:
         return active and not excluded and self._access.allows(Need.FOLLOW, state)
 
     async def next(self, id: str) -> Job | None:
-        """The oldest, since later facts replace earlier ones. One that keeps failing goes to the back."""
         async with self._refresher.fresh(id, touch=False) as session:
-            attempts = session.attempts
-            attempts.looked_up.clear()  # A fork may have been given some of its spans meanwhile.
-            for span in sorted(session.unsummarised(), key=lambda span: attempts.outages[span.key] // TRIES):
-                question = question_about(session.inputs, span, attempts.feedback.get(span.key, ""))
-                if estimate(question.transcript) >= _WORTH_ASKING_TOKENS:
-                    return Job(id, span.key, question) if self.may_ask(session.state) else None
-                session.discard_answers(span.key, TRIES)
+            job = self.next_for(session)
+            session.unpublished |= not job  # That takes it out of the backlog.
+            return job if self.may_ask(session.state) else None
+
+    def next_for(self, session: Session) -> Job | None:
+        """A standalone hand-over, or else the oldest span, since later facts replace earlier ones.
+
+        A span that keeps failing goes to the back.
+        """
+        if handover := self.handovers.next(session, side=False):
+            return handover
+        attempts = session.attempts
+        attempts.looked_up.clear()  # A fork may have been given some of its spans meanwhile.
+        for span in sorted(session.unsummarised(), key=lambda span: attempts.outages[span.key] // TRIES):
+            question = question_about(session.inputs, span, attempts.feedback.get(span.key, ""))
+            if estimate(question.transcript) >= _WORTH_ASKING_TOKENS:
+                return SpanJob(session.id, span.key, question)
+            session.discard_answers(span.key, TRIES)
         return None
 
     async def finish(self, job: Job, reply: Reply) -> None:
+        if isinstance(job, HandoverJob):
+            await self.handovers.finish(job, reply)
+            return
         try:
             insight = job.question.read(reply)
         except Rejected as rejection:
@@ -76,6 +101,9 @@ class Jobs:
             await session.sync_memory(Write.IF_PRESENT)
 
     async def reject(self, job: Job, rejection: Rejected) -> None:
+        if isinstance(job, HandoverJob):
+            await self.handovers.reject(job, rejection)
+            return
         self._model.report(str(rejection))
         async with self._refresher.fresh(job.session, touch=False) as session:
             session.attempts.feedback[job.key] = rejection.feedback
@@ -85,6 +113,9 @@ class Jobs:
 
     async def postpone(self, job: Job) -> None:
         """Note an outage. It is not the span's fault, unless others were answered since its last one."""
+        if isinstance(job, HandoverJob):
+            await self.handovers.count_as_failed(job)
+            return
         async with self._refresher.fresh(job.session, touch=False) as session:
             attempts = session.attempts
             attempts.outages[job.key] += 1
@@ -155,7 +186,7 @@ class Queue:
     async def _ask(self, job: Job) -> None:
         self._failed.pop(job.session, None)
         try:
-            reply = await self._model.ask(job.question.request)
+            reply = await self._model.ask(job.request)
         except OverCeiling:
             self._stalled.add(job.session)
         except Outage:

@@ -8,14 +8,14 @@ from starlette.requests import Request
 
 from memd.config import Config
 from memd.core.errors import Conflict, MemdError
+from memd.core.handover.timing import CACHE_READ
 from memd.daemon.background import Pending
 from memd.daemon.projects.memory import PathText, ProjectMemory
 from memd.daemon.server.http import body_of, route
-from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.retention import Retention
 from memd.daemon.status import Status
-from memd.daemon.summariser.logins import HostLogins
+from memd.daemon.summariser.logins import HostLogins, Offer
 from memd.daemon.summariser.spend import MeteredModel
 from memd.models import model as models
 from memd.store.projects import Project, repository_of
@@ -103,22 +103,28 @@ class ControlRoutes:
         return Scope(session=self.sessions.find(scope.session).id) if scope.session else scope
 
 
-class _Quota(Struct, frozen=True):
-    quota_used: float | None = None  # Per cent.
+_Tokens = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 class _Answer(Struct, frozen=True):
     text: str = ""
     stop_reason: str | None = None
-    tokens: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    tokens: _Tokens | None = None  # Input and output together.
+    cached_tokens: _Tokens | None = None  # Those of them that were read from the cache.
+    output_tokens: _Tokens | None = None
     error: str | None = None
+
+    @property
+    def reply(self) -> models.Reply:
+        saved = round(min(self.cached_tokens or 0, self.tokens or 0) * (1 - CACHE_READ))
+        tokens = (self.tokens or 0) - saved
+        return models.Reply(self.text, self.stop_reason or "end_turn", tokens, self.output_tokens or 0)
 
 
 @dataclass(frozen=True)
 class ModelRoutes:
     config: Config
     sessions: Sessions
-    refresher: Refresher
     model: MeteredModel
     logins: HostLogins
 
@@ -138,10 +144,7 @@ class ModelRoutes:
 
     @route("POST", "/v1/sessions/{id}/jobs/next")
     async def next_job(self, request: Request) -> object:
-        quota = await body_of(request, _Quota)
-        async with self.refresher.fresh(request.path_params["id"]) as session:
-            state = session.state
-        return await self.logins.lease(state, quota.quota_used or 0)
+        return await self.logins.lease(request.path_params["id"], await body_of(request, Offer))
 
     @route("POST", "/v1/sessions/{id}/jobs/{job}")
     async def hand_in(self, request: Request) -> object:
@@ -150,6 +153,5 @@ class ModelRoutes:
         if answer.error is not None:
             await self.logins.failed(id, job, answer.error)
         else:
-            reply = models.Reply(answer.text, answer.stop_reason or "end_turn", answer.tokens or 0)
-            await self.logins.answered(id, job, reply)
+            await self.logins.answered(id, job, answer.reply)
         return {}

@@ -1,0 +1,20 @@
+"""Scripted answers to the request for a hand-over. They exercise the checks and say nothing about quality."""
+
+from memd.models import prompts
+
+GOAL = "Every record has to be checked before the audit."
+REMAINING = "The second half of the records is still unchecked."
+HISTORY = "The first half held nothing unusual."
+
+
+def handover(goal=GOAL, history=f"[1] {HISTORY}", **more):
+    parts = {"Goal": goal, "Remaining": REMAINING, "History": history} | more
+    return "\n".join(f"## {title}\n- {points}" for title, points in parts.items() if points)
+
+
+def is_side_request(request):
+    return prompts.SIDE_REQUEST in request.items[-1].text
+
+
+def is_standalone(request):
+    return prompts.STANDALONE in request.items[0].text
