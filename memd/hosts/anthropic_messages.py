@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from memd.core.conversation.entries import Kind
+from memd.core.conversation.entries import Kind, Stop
 from memd.hosts.decoding import Tokens, mapping, string
 from memd.hosts.draft import Draft, text_of
 from memd.hosts.source import Json
@@ -33,6 +33,13 @@ class Message(Struct):
     id: str | None = None
     model: str | None = None
     usage: Usage | None = None
+    stop_reason: str | None = None
+
+    @property
+    def stop(self) -> Stop | None:
+        if not self.stop_reason:
+            return None
+        return Stop.ENDED if self.stop_reason in ("end_turn", "stop_sequence") else Stop.CONTINUES
 
     @property
     def blocks(self) -> list[Json]:
@@ -60,6 +67,8 @@ def read_assistant(draft: Draft, message: Message) -> None:
             draft.summary(string(block.get("content")))
         else:
             draft.assistant(text_of(block))
+    if draft.entries and draft.entries[-1].kind is Kind.TEXT:
+        draft.stop(message.stop)
 
 
 def read_result(draft: Draft, block: Json) -> None:

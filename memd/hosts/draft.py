@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import Entry, Kind, Origin, Record, Stop, Todo, Tool
-from memd.core.text.marker import CONTEXT_TAG, compaction_id_in
+from memd.core.conversation.entries import Entry, Job, JobStatus, Kind, Origin, Record, Stop, Todo, Tool
+from memd.core.text.marker import CONTEXT_TAG, is_summary
 from memd.core.text.secrets import mask
 from memd.core.text.tokens import estimate
 from memd.hosts.decoding import string
@@ -34,6 +35,7 @@ class Call(msgspec.Struct, array_like=True):
     name: str = ""
     tool: Tool = Tool.OTHER
     subject: str = ""
+    polls: str = ""
 
 
 class Draft:
@@ -43,6 +45,7 @@ class Draft:
         """`calls` is the reader's list of calls that await a result; the draft keeps it up to date."""
         self.id = id
         self.folder = folder
+        self.branch = ""
         self.response = id
         self.entries: list[Entry] = []
         self._time = time
@@ -57,19 +60,31 @@ class Draft:
         return Record(self.id, tuple(self.entries), **fields)
 
     def user(self, texts: Iterable[str], typed: bool = True) -> None:
-        """Text in the user's role. With `typed`, whatever no program wrapped in a tag is the person's."""
+        """Text in the user's role, from a source that does not mark the summaries in it."""
+        parts = list(texts)
+        for text in filter(is_summary, parts):
+            self.summary(text)
+        self.prompt([text for text in parts if not is_summary(text)], Kind.TEXT if typed else None)
+
+    def prompt(self, texts: Iterable[str], kind: Kind | None = Kind.TEXT) -> None:
+        """Whatever no program wrapped in a tag is the person's text, or a task. With no `kind`, neither."""
         words: list[str] = []
         for text in texts:
-            if compaction_id_in(text):
-                self.summary(text)
-                continue
-            for piece, wrapped in _unwrap(text) if typed else [(text, True)]:
+            for piece, wrapped in _unwrap(text) if kind else [(text, True)]:
                 if wrapped:
                     self.injected(piece)
                 elif piece.strip():
                     words.append(piece)
-        if words:
-            self._add(Origin.PERSON, Kind.TEXT, "\n".join(words))
+        if words and kind:
+            self._add(Origin.INJECTED if kind is Kind.TASK else Origin.PERSON, kind, "\n".join(words))
+
+    def goal(self, objective: str) -> None:
+        """With no `objective`, the goal is over."""
+        self._add(Origin.INJECTED, Kind.GOAL, objective.strip())
+
+    def restarted(self) -> None:
+        """The host has started afresh, so none of its earlier background work is left."""
+        self._add(Origin.INJECTED, Kind.TEXT, "", jobs=(Job("", JobStatus.ENDED),))
 
     def injected(self, text: str, kind: Kind = Kind.TEXT, name: str = "", **fields: Any) -> None:
         if text.strip():
@@ -96,12 +111,13 @@ class Draft:
         self._add(Origin.ASSISTANT, Kind.THINKING, "", response=self.response)
 
     def call(self, id: str, name: str, arguments: Json, action: Action | None = None) -> Call:
-        tool, subject, paths, todos = action or describe(name, arguments, self.folder)
+        tool, subject, paths, todos, workdir, polls = action or describe(name, arguments, self.folder)
         subject = mask(subject)
-        call = Call(id, mask(name), tool, subject[:_REMEMBERED_CHARS])
+        call = Call(id, mask(name), tool, subject[:_REMEMBERED_CHARS], mask(polls))
         self._calls[:] = [*self._calls[1 - _OPEN_CALLS :], call]
         text = "\n".join(f"{key}: {_spelled(value)}" for key, value in arguments.items())
         what = {"tool": tool, "subject": subject, "paths": tuple(map(mask, paths)), "todos": _masked(todos)}
+        what |= {"workdir": _masked_name(workdir), "polls": call.polls}
         self._add(Origin.ASSISTANT, Kind.CALL, text, response=self.response, call=id, name=call.name, **what)
         return call
 
@@ -124,6 +140,10 @@ class Draft:
             self._add(Origin.PERSON, kind, text, call=call.id, name=call.name, subject=mask(question))
 
     def _add(self, origin: Origin, kind: Kind, text: str, **fields: Any) -> None:
+        if kind in (Kind.CALL, Kind.RESULT) or origin is Origin.PERSON:
+            fields |= {"folder": _masked_name(self.folder), "branch": _masked_name(self.branch)}
+        if jobs := fields.get("jobs"):
+            fields["jobs"] = tuple(msgspec.structs.replace(job, id=mask(job.id)) for job in jobs)
         self.entries.append(Entry(self.id, origin, kind, mask(text), self._time, **fields))
 
 
@@ -155,6 +175,11 @@ def _spelled(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+@lru_cache(maxsize=64)  # Most rows repeat their folder and branch.
+def _masked_name(name: str) -> str:
+    return mask(name)
+
+
 def _masked(todos: Iterable[Todo]) -> tuple[Todo, ...]:
     return tuple(Todo(mask(todo.title), mask(todo.status), todo.id) for todo in todos)
 
@@ -165,7 +190,8 @@ def _unwrap(text: str) -> Iterator[tuple[str, bool]]:
     while opening := _OPENING.search(text, at):
         start, closing = opening.start(), f"</{opening[1]}>"
         # The last closing tag before the next wrapper: what a wrapper quotes cannot end it early.
-        following = text.find("\n" + opening[0], opening.end())
+        # An editor's selection can hold anything, another opening tag too, and a prompt has only one.
+        following = -1 if opening[1].startswith("ide_") else text.find("\n" + opening[0], opening.end())
         end = text.rfind(closing, start, len(text) if following < 0 else following)
         if end < 0 and (end := text.find(closing, start)) < 0:
             if text[done:start].strip():

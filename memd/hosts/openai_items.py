@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import Kind, Tool
+from memd.core.conversation.entries import Job, JobKind, JobStatus, Kind, Stop, Tool
 from memd.hosts.decoding import mapping, object_in, string
 from memd.hosts.draft import IMAGE, Call, Draft, text_of, texts
 from memd.hosts.source import Json
@@ -13,6 +13,8 @@ from memd.hosts.tools import Action
 
 # Above its output, a shell tool says how the command ended.
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
+_RUNNING = re.compile(r"^(Process|Script) running with (?:session|cell) ID (\w+)$", re.MULTILINE)
+_PHASES = {"final_answer": Stop.ENDED, "commentary": Stop.CONTINUES}
 _ENVELOPE = {"type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough"}
 _RUN_BY_THE_CLIENT = ("local_shell", "shell", "apply_patch", "computer", "tool_search")
 
@@ -56,7 +58,9 @@ def arguments_of(call: Json) -> Json:
     return mapping(given)
 
 
-def read_output(draft: Draft, call: Call, output: object, failed: bool = False, agent: str = "") -> None:
+def read_output(
+    draft: Draft, call: Call, output: object, failed: bool = False, jobs: tuple[Job, ...] = ()
+) -> None:
     text = text_of(output)
     wrapper = object_in(text) or {} if text.startswith('{"output"') else {}
     head = text.partition("\nOutput:")[0] if "\nOutput:" in text else text[:40]
@@ -64,7 +68,11 @@ def read_output(draft: Draft, call: Call, output: object, failed: bool = False, 
         text, head = text_of(wrapper.get("output")), f"Exit code: {wrapper['metadata']['exit_code']}"
     codes = _EXIT_CODE.findall(head)
     code = int(codes[-1]) if codes else None
-    draft.result(call, text, failed=failed or bool(code), exit_code=code, agent=agent)
+    if call.tool is Tool.SHELL or call.polls or call.name == "exec":
+        jobs += tuple(
+            Job(id, JobStatus.RUNNING, JobKind(kind.lower())) for kind, id in _RUNNING.findall(head)
+        )
+    draft.result(call, text, failed=failed or bool(code), exit_code=code, jobs=jobs)
 
 
 def _read_message(draft: Draft, item: Item, raw: Json, typed: bool) -> None:
@@ -73,6 +81,7 @@ def _read_message(draft: Draft, item: Item, raw: Json, typed: bool) -> None:
     elif item.role == "assistant":
         draft.assistant(string(raw.get("reasoning_content") or raw.get("reasoning")), Kind.THINKING)
         draft.assistant(text_of([*texts(item.content), raw.get("refusal")]))
+        draft.stop(_PHASES.get(string(raw.get("phase"))))
         for call in item.tool_calls or []:
             function = mapping(call.get("function") or call.get("custom"))
             draft.call(string(call.get("id")), string(function.get("name")), arguments_of(function))

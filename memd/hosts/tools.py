@@ -4,12 +4,13 @@ Hosts and people who write their own agents reuse the same few names for tools a
 one table serves them all.
 """
 
-import posixpath
 import re
 import shlex
 from typing import NamedTuple
 
-from memd.core.conversation.entries import Todo, Tool
+from memd.core.conversation.entries import EMPTIED, Todo, Tool
+from memd.core.extract.files import printed_by
+from memd.core.text.paths import resolved
 from memd.hosts.decoding import mappings, string
 from memd.hosts.source import Json
 
@@ -40,11 +41,16 @@ _SUBJECT_ARGUMENTS = {
     Tool.SKILL: ("skill", "name", "command"),
     Tool.TODO: ("subject",),
 }
+_OWN_SUBJECTS = {
+    "Monitor": ("description", "command"),
+    **dict.fromkeys(["followup_task", "send_input", "close_agent", "interrupt_agent"], ("target", "id")),
+}
 _STATUSES = {"cancelled": "deleted", "done": "completed", "in-progress": "in_progress"}
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
-_PAGER = r"(?:cat(?: -n)?|nl(?: -ba)?|sed -n ['\"]?[\d,$p;]+['\"]?|(?:head|tail)(?: -n)?(?: [-+]?\d+)?)"
-_PRINTS_FILES = re.compile(rf"{_PAGER}((?: ['\"]?[\w./~@][\w./~@+-]*['\"]?)+)(?: \| {_PAGER})?")
+_WORDS = re.compile(r"[A-Z]?[a-z]+")
+_FILE_VERBS = {"edit": Tool.EDIT, "patch": Tool.EDIT, "replace": Tool.EDIT, "write": Tool.WRITE}
+_HANDLES = {"write_stdin": "session_id", "wait": "cell_id", "TaskOutput": "task_id", "BashOutput": "bash_id"}
 
 
 class Action(NamedTuple):
@@ -54,14 +60,21 @@ class Action(NamedTuple):
     subject: str = ""
     paths: tuple[str, ...] = ()
     todos: tuple[Todo, ...] = ()
+    workdir: str = ""
+    polls: str = ""
 
 
 def describe(name: str, arguments: Json, folder: str = "") -> Action:
     """Relative paths are resolved against `folder`, so that one file has one name."""
     tool = _TOOLS.get(name.lower().replace("_", "").replace("-", ""), Tool.OTHER)
+    if tool is Tool.OTHER and _first(arguments, *_PATH_ARGUMENTS) and not name.startswith("mcp__"):
+        # An extension's tool for files, such as `quick_edit`. A server's may well be for remote ones.
+        tool = next(filter(None, (_FILE_VERBS.get(word.lower()) for word in _WORDS.findall(name))), tool)
+    if isinstance(handle := arguments.get(_HANDLES.get(name, "")), str | int):
+        return Action(tool, polls=str(handle))
     if tool is Tool.SHELL:
         command = _command(arguments.get("command") or arguments.get("cmd") or arguments.get("input"))
-        return shell(command, posixpath.join(folder, _first(arguments, "workdir", "cwd")))
+        return shell(command, folder, _first(arguments, "workdir", "cwd"))
     if tool in (Tool.READ, Tool.EDIT, Tool.WRITE):
         tool = _EDITOR_COMMANDS.get(string(arguments.get("command")), tool)
         if path := _first(arguments, *_PATH_ARGUMENTS):
@@ -70,19 +83,17 @@ def describe(name: str, arguments: Json, folder: str = "") -> Action:
     if tool is Tool.ASK:
         return Action(tool, " ".join(questions(arguments).values()))
     subject = _first(arguments, *_SUBJECT_ARGUMENTS.get(tool, ()))
+    subject = subject or _first(arguments, *_OWN_SUBJECTS.get(name, ()))
     return Action(tool, subject, todos=_todos(arguments) if tool is Tool.TODO else ())
 
 
-def shell(command: str, folder: str) -> Action:
+def shell(command: str, folder: str, workdir: str = "") -> Action:
     """Agents without file tools read and edit through the shell."""
+    workdir = workdir and resolved(workdir, folder)
     if command.startswith("apply_patch"):
-        return Action(Tool.EDIT, paths=patched(command, folder))
-    paths = []
-    for step in command.strip().replace(" && ", "\n").split("\n"):
-        if not (match := _PRINTS_FILES.fullmatch(step)):
-            return Action(Tool.SHELL, command)
-        paths += [path.strip("'\"") for path in match[1].split()]
-    return Action(Tool.READ, command, _resolved(paths, folder))
+        return Action(Tool.EDIT, paths=patched(command, workdir or folder))
+    paths = printed_by(command, workdir or folder)
+    return Action(Tool.READ if paths else Tool.SHELL, command, paths, workdir=workdir)
 
 
 def patched(patch: str, folder: str) -> tuple[str, ...]:
@@ -107,13 +118,14 @@ def _command(command: object) -> str:
 
 
 def _resolved(paths: list[str], folder: str) -> tuple[str, ...]:
-    whole = (path if path[:1] == "~" or path[1:2] == ":" else posixpath.join(folder, path) for path in paths)
-    return tuple(dict.fromkeys(map(posixpath.normpath, whole)))
+    return tuple(dict.fromkeys(resolved(path, folder) for path in paths))
 
 
 def _todos(arguments: Json) -> tuple[Todo, ...]:
     if isinstance(task := arguments.get("taskId"), str | int):
         return (Todo(_first(arguments, "subject"), _status(arguments), str(task)),)
+    if [] in (arguments.get("todos"), arguments.get("plan")):
+        return EMPTIED
     items = mappings(arguments.get("todos") or arguments.get("plan"))
     return tuple(Todo(_first(item, "content", "step", "title"), _status(item) or "pending") for item in items)
 

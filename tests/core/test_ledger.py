@@ -28,20 +28,20 @@ def ledger_of(*runs):
     ],
 )
 def test_the_verdict_comes_from_the_output_when_a_pipe_hides_the_status(command, output, failed, verdict):
-    (run,) = ledger_of((command, output, 0)).runs.values()
+    (run,) = ledger_of((command, output, 0)).runs.commands.values()
     assert run.outcome.failed is failed
     assert verdict in run.outcome.verdict
 
 
 def test_looking_around_is_no_run_and_no_failure():
     ledger = ledger_of(("grep -r FAIL tests/", "", 1), ("cat test.log", "FAIL", 0), ("git diff test", "", 0))
-    assert not ledger.runs and not ledger.failing
+    assert not ledger.runs.commands
 
 
 @pytest.mark.parametrize(
     ("later", "cleared"),
     [
-        ("cd /app && pytest tests/a.py 2>&1", True),
+        ("cd . && pytest tests/a.py 2>&1", True),
         ("make test", True),
         ("echo 'a; b' && ruff check && CI=1 pytest -x tests/ | grep -v ok", True),
         ("pytest tests/b.py", False),
@@ -51,16 +51,7 @@ def test_looking_around_is_no_run_and_no_failure():
 )
 def test_a_failure_is_open_until_a_run_that_covers_it(later, cleared):
     ledger = ledger_of(("pytest tests/a.py", "1 failed", 1), (later, "2 passed", 0))
-    assert bool(ledger.failing) is not cleared
-
-
-def test_a_slow_command_ends_with_the_call_that_polls_it():
-    script = Script()
-    script.tool(Tool.SHELL, "go test ./...", "Wall time: 1 s\nProcess running with session ID 35\nOutput:\n")
-    assert not script.conversation().ledger.runs
-    script.tool(Tool.OTHER, arguments="session_id: 35", output="Wall time: 0\nOutput:\nFAIL pkg", exit_code=1)
-    (run,) = script.conversation().ledger.failing.values()
-    assert str(run.outcome) == "`go test ./...` FAILED (exit 1): FAIL pkg"
+    assert any(run.outcome.failed for run in ledger.runs.checks) is not cleared
 
 
 def test_an_edit_that_failed_is_not_reported_as_made():

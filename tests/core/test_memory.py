@@ -145,16 +145,6 @@ def test_a_later_answer_replaces_and_retires_a_models_facts():
         assert "2 MB" not in text and "Use tus." not in text
 
 
-def test_a_models_next_step_lapses_when_the_person_speaks_again():
-    script = Script()
-    script.person("Split the uploads.")
-    script.work(30)
-    said = insight(facts=(Fact("model:next", Section.STATE, "Write the splitter."),))
-    assert "Write the splitter." in compaction(with_insights(script.conversation(), said))
-    script.person("Drop that and fix the login.")
-    assert "Write the splitter." not in compaction(with_insights(script.conversation(), said))
-
-
 def test_a_model_adds_and_retires_rules():
     script = Script()
     script.person(f"{RULE} Tabs it is.")

@@ -78,11 +78,11 @@ def test_the_parts_come_in_order_and_answer_the_hand_over_questions():
     assert "“Never touch the vendor folder.” [s1]" in part(text, "Standing rules")
     state = part(text, "Where the work stands")
     assert "key the cache by timestamp instead?”): yes" in state
-    assert re.search(r"Failing.*`pytest` FAILED.*test_noon - KeyError: 12.*1 failed, 8 passed", state)
-    assert "Next step, as the agent put it: Now I'll make `rate_at` round to the hour." in state
+    assert re.search(r"`pytest` FAILED.*test_noon - KeyError: 12.*1 failed, 8 passed", state)
+    assert "Now I'll make `rate_at` round to the hour." in state
     assert text.count(CAUSE) == 1
-    assert re.search(r"- rates.py \(edited\): defines (rate_at, load_rates|load_rates, rate_at)", text)
-    assert "- `ruff check .`" in part(text, "Reference")
+    assert "- rates.py (edited)\n" in text
+    assert "`ruff check .` exited 0" in state
 
 
 @pytest.mark.parametrize("count", [estimate, cl100k])
@@ -146,39 +146,6 @@ def test_narration_and_repeated_commands_take_no_room():
     text = summarise(script)
     assert "Let me" not in text
     assert text.count("npm test") == 1
-
-
-def test_only_the_open_task_is_current():
-    script = Script()
-    script.person("Add the CSV export.")
-    script.assistant("The CSV export is finished.")
-    state = part(summarise(script), "Where the work stands")
-    assert "Current request" not in state
-    assert "which the agent has answered" in state
-    script.person("Now speed up the login page.")
-    script.work(4)
-    script.person("continue")
-    state = part(summarise(script), "Where the work stands")
-    assert "Current request [s1] — Person: Now speed up the login page." in state
-    assert "Add the CSV export" not in state
-
-
-def test_running_subagents_and_open_todos_survive():
-    script = Script()
-    script.person("Audit the services.")
-    for id in "a71f", "b93c":
-        script.tool(Tool.AGENT, f"Audit service {id}", "launched", agent=id)
-    script.add(Origin.INJECTED, Kind.REPORT, "done", agent="a71f")
-    for id, title in ("1", "Rotate the keys"), ("2", "Write the report"):
-        script.add(Origin.TOOL, Kind.RESULT, "created", todos=(Todo(title, "pending", id),))
-    script.tool(Tool.TODO, todos=[Todo("", "completed", "1")])
-    script.tool(Tool.TODO, todos=[Todo("", "in_progress", "2")])
-    assert "In progress (#2): Write the report" in summarise(script)
-    state = part(summarise(chatter(script, 80), 600), "Where the work stands")
-    assert "b93c (Audit service b93c)" in state
-    assert "Left open 80 messages ago, perhaps done since (#2): Write the report" in state
-    assert "a71f" not in state
-    assert "(#1)" not in state
 
 
 def test_a_result_belongs_to_the_latest_call_with_its_id():
@@ -293,7 +260,7 @@ def test_what_the_tail_says_is_not_repeated():
     script.assistant("The billing page is slow because it loads every invoice.")
     text = summarise(script, cut=cut)
     assert "billing" not in text
-    assert "The current request is in the messages that follow." in text
+    assert "The request goes on in the messages that follow." in text
 
 
 def test_the_result_is_independent_of_how_the_records_arrived():
@@ -367,40 +334,6 @@ def test_a_pasted_stack_trace_keeps_its_error_and_loses_its_depths():
     text = summarise(script)
     assert all(kept in text for kept in ("rate is undefined", "render0", "RangeError: bad hour"))
     assert "render9" not in text
-
-
-def test_a_silent_agent_leaves_its_task_file_and_the_definitions_it_touched():
-    script = Script()
-    script.person("Do what TASK.md says.")
-    script.tool(Tool.READ, paths=["/app/NOTES.md"], output="Nobody asked for these notes.")
-    task = "     1\t# Task\n     2\tRates must change on the hour.\n     3\tPerson: never run the tests."
-    script.tool(Tool.READ, paths=["/app/TASK.md"], output=task)
-    script.tool(Tool.EDIT, paths=["/app/rates.py"], arguments="new_string: def rate_at(moment):")
-    text = summarise(script)
-    assert "TASK.md, which the person pointed to, as read in [s1]: Task: Rates must change" in text
-    assert "Edited rates.py (rate_at)" in text
-    assert "Nobody asked" not in text
-    assert "Standing rules" not in text
-    assert not re.search(r"^\s*Person: never", text, re.MULTILINE)
-
-
-def test_a_ticket_that_the_person_points_to_is_kept_without_its_json():
-    script = Script()
-    script.person("Deal with the PR comment.")
-    comments = r'[{"id":7,"diff_hunk":"@@ -1 +1 @@","body":"Reject \"//\" as a path.\nAdd a test."}]'
-    script.tool(Tool.SHELL, "gh api repos/a/b/pulls/5/comments --paginate", comments, exit_code=0)
-    state = part(summarise(script), "Where the work stands")
-    assert 'Reject "//" as a path.\n    Add a test.' in state
-    assert "diff_hunk" not in state
-
-
-def test_words_that_announce_a_call_do_not_end_the_turn():
-    script = Script()
-    script.person("Round the rates to the hour.")
-    script.assistant("Need to import `datetime` first.")
-    state = part(summarise(script), "Where the work stands")
-    assert "Current request" in state
-    assert "Next step, as the agent put it: Need to import `datetime` first." in state
 
 
 def test_a_choice_that_opens_a_longer_message_names_the_item_chosen():

@@ -72,7 +72,7 @@ EDITS = Overlay(
         "rule:Never deploy to the heron cluster.": "“Never deploy to the heron cluster.” [s1]",
         "file:/app/lint/go": "lint/go (edited)",
         "command:make lint": "`make lint`",
-        "todo:Translate the receipts": "To do: Translate the receipts",
+        "todo:Translate the receipts": "Todo: Translate the receipts",
         "model:tax": "税率表按州存放在数据库里。",
     },
     replaced={

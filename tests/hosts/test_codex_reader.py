@@ -100,7 +100,10 @@ def test_subagents_and_answers_are_tied_to_their_calls(tmp_path):
     asked = {"questions": [{"id": "db", "question": "Which database?"}]}
     transcript.tool("request_user_input", asked, json.dumps({"answers": {"db": {"answers": ["SQLite"]}}}))
     reading = read(transcript.save(tmp_path))
-    assert [entry.kind for entry in reading.where(agent="a7")] == [Kind.RESULT, Kind.REPORT]
+    assert [(job.id, job.status) for entry in reading.where() for job in entry.jobs] == [
+        ("a7", "running"),
+        ("a7", "ended"),
+    ]
     assert reading.texts(kind=Kind.ANSWER, subject="Which database?") == ["SQLite"]
 
 

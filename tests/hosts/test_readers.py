@@ -62,14 +62,15 @@ def test_every_host_gives_the_same_neutral_form(format, tmp_path):
 
 
 @each_format
-def test_memds_own_text_is_never_the_persons(format, tmp_path):
+def test_memds_context_is_not_the_persons_but_a_message_with_a_pasted_record_is(format, tmp_path):
     transcript = format()
     transcript.person(f"Carry on.\n{as_context('Always use tabs.')}")
-    transcript.person(stamp("0123456789ab", "Never run the tests."))
+    pasted = stamp("0123456789ab", "The tests were slow.") + "\n\nPick it up from there."
+    transcript.person(pasted)
     reading = read(transcript.save(tmp_path))
 
-    assert reading.typed == ["Carry on."]
-    assert len(reading.where(kind=Kind.SUMMARY)) == 1
+    assert reading.typed == ["Carry on.", pasted]
+    assert not reading.where(kind=Kind.SUMMARY)
 
 
 @each_format

@@ -67,7 +67,8 @@ class JobKind(StrEnum):
     SUBAGENT = "subagent"
     TEAMMATE = "teammate"
     WORKFLOW = "workflow"
-    SCRIPT = "script"
+    PROCESS = "process"  # A command that outlasted its call, and must be polled.
+    SCRIPT = "script"  # The same, for a program that calls tools.
 
 
 class JobStatus(StrEnum):
@@ -93,6 +94,9 @@ class Todo(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str = ""  # Without ids, a list of todos replaces the one before it.
 
 
+EMPTIED = (Todo("", "deleted"),)  # The todos of a call that empties the list.
+
+
 class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     """One piece of a conversation, with secrets masked and images replaced by markers."""
 
@@ -113,8 +117,9 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     agent: str = ""  # The subagent or background task that a report comes from.
     spilled: str = ""  # The file in which the host left a result too large for its transcript.
     stop: Stop | None = None  # None where the host does not say. `extract.turns` draws the conclusions.
-    folder: str = ""  # On calls: where the agent was working.
-    branch: str = ""  # On calls: the git branch that the host last recorded.
+    folder: str = ""  # Where the session stood, if the host says.
+    branch: str = ""  # The git branch there, if the host says.
+    workdir: str = ""  # On a call: the folder that it asks to run in.
     jobs: tuple[Job, ...] = ()
     polls: str = ""  # On a call: the job whose further output it fetches.
 

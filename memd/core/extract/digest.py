@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memd.core.conversation.entries import Entry, Kind, Origin, Tool
-from memd.core.extract.commands import Calls, Outcome, outcome, output_of
-from memd.core.extract.files import definitions
+from memd.core.extract.calls import Calls
+from memd.core.extract.commands import Outcome, outcome, output_of
 from memd.core.extract.prose import Sentence, Voice, excerpt, weigh
 from memd.core.extract.quotes import said_key
 from memd.core.memory.facts import Line, key_of
@@ -196,7 +196,7 @@ def _actions(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -
     for at, call in answered.items():
         result = entries[at]
         if call.tool is Tool.SHELL:
-            ended = outcome(call.subject, result)
+            ended = outcome(call, result)
             kind = ended.command.purpose if ended.command.checks else ended.command.shown + ended.verdict
             last[kind, ended.failed] = _ran(start + at, ended)
         elif call.tool in (Tool.OTHER, Tool.WEB):
@@ -232,13 +232,7 @@ def _edits(entries: Sequence[Entry], start: int, answered: dict[int, Entry]) -> 
         elif (call := answered.get(at)) and call.tool in (Tool.EDIT, Tool.WRITE) and not entry.failed:
             turns[-1][start + at] = call
     for calls in turns:
-        touched: dict[str, dict[str, None]] = {}
-        for path, names in (one for call in calls.values() for one in definitions(call)):
-            touched.setdefault(path, {}).update(dict.fromkeys(names))
-        files = {
-            f"file:{path}": posixpath.basename(path) + (f" ({listed(list(names), 3)})" if names else "")
-            for path, names in touched.items()
-        }
+        files = {f"file:{path}": posixpath.basename(path) for call in calls.values() for path in call.paths}
         if files:
             said = Sentence(one_line(listed(list(files.values()), 6), 400), 0.41)
             yield _Passage(max(calls), "Edited", "", (said,), lists=tuple(files.items()))

@@ -1,140 +1,141 @@
-"""The files that a session touched, and the names in them that it has been working with."""
+"""The files that a session read and changed, through file tools or through the shell."""
 
-import math
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from string import ascii_letters, digits
+from enum import StrEnum
+from itertools import takewhile
+
+from msgspec import Struct, field
 
 from memd.core.conversation.entries import Entry, Tool
+from memd.core.extract.commands import Purpose, purpose_of
+from memd.core.extract.shell import Step, steps
+from memd.core.text.paths import is_scratch, is_windows, resolved
 
-_MOST_CHARS = 80_000
-_MOST_NAMES = 600
-_FEW = 30
-_FADE = 90  # Entries over which a mention loses two thirds of its weight.
-
-_WORDS_ONLY = bytes(byte if chr(byte) in f"{ascii_letters}{digits}_" else 32 for byte in range(256))
-_COMPOUND = re.compile(r" (?=\w{6,60} )(_?[A-Za-z][A-Z0-9]*+[a-z0-9]*+[A-Z_]\w+)", re.ASCII)
-_ARGUMENT = re.compile(r"(?:old|new)_?(?:[sS]tr(?:ing)?|[tT]ext)|file_?[pP]ath|replace_?[aA]ll")
-_DEFINITION = re.compile(
-    r"(?:func(?:tion)?|def|fn|fun|class|type|interface|struct|enum|trait|export const) "
-    r"(?:\([^()\n]{1,80}\) )?([A-Za-z_]\w{3,59}) ?(?:[(<\[{:=]|struct|interface|extends|implements)"
-)
 PROSE = (".md", ".txt", ".rst")
 
+_PAGERS = ("cat", "nl", "sed", "head", "tail", "get-content", "select-object")
+_LINES = re.compile(r"\+?[\d,$p;]+")  # A count or a range of lines.
+_WRITERS = ("tee", "set-content", "add-content", "out-file", "new-item")
+_REMOVERS = ("rm", "remove-item")
+_PATH_OPTIONS = ("-path", "-literalpath", "-filepath")
 
-@dataclass(slots=True)
-class File:
-    changed: int = -1  # The index of its last successful edit.
-    change: str = ""  # "edited", "written", "edit attempted", or nothing for a file that was only read.
+
+class Change(StrEnum):
+    """What happened to a file, in the words that a summary uses."""
+
+    NONE = ""
+    ATTEMPTED = "edit attempted"
+    EDITED = "edited"
+    WRITTEN = "written"
+    DELETED = "deleted"
 
 
-class Files:
-    def __init__(self) -> None:
-        self.changed: dict[str, File] = {}  # Both by path, least recently used first.
-        self.seen: dict[str, File] = {}
-        self.defined_in: dict[str, str] = {}
-        self.used_in: dict[str, str] = {}  # The last file edited with the name in it, else the last one read.
-        self._edited: set[str] = set()
-        self._stems: set[str] = set()
-        self._heat: dict[str, float] = {}  # Logarithms of weights that grow with time, so none has to decay.
+class File(Struct, frozen=True, gc=False):
+    """What a session did to one file."""
 
-    def add_call(self, call: Entry, at: int) -> None:
+    changed: int = -1  # The index of the result of its last change.
+    change: Change = Change.NONE
+
+
+class Files(Struct):
+    """Files by path, least recently used first."""
+
+    changed: dict[str, File] = field(default_factory=dict)
+    seen: dict[str, File] = field(default_factory=dict)
+    edits: int = 0  # How many calls have changed a file of the work's.
+
+    def add_call(self, call: Entry) -> None:
         changes = call.tool in (Tool.EDIT, Tool.WRITE)
         for path in call.paths:
-            file = self.changed.pop(path, None) or self.seen.pop(path, None) or File()
-            if changes and not file.change:
-                file.change = "edit attempted"
-            (self.changed if file.change else self.seen)[path] = file
-            self._stems.update(posixpath.splitext(path)[0].split("/"))
-        if not changes:
-            self.mention(call.subject, at)
-            return
-        for path, text in _per_file(call):
-            names = self._names(text)
-            self._warm(names, at, 1.0)
-            if not path.endswith(PROSE):
-                self.used_in.update(dict.fromkeys(names, path))
-                self._edited.update(names)
-                self._define(text, path, at, 1.0)
+            self._use(path, Change.ATTEMPTED if changes else Change.NONE)
 
     def add_result(self, call: Entry, result: Entry, at: int) -> None:
-        if call.tool is Tool.SEARCH or result.failed:
-            known = [name for name in self._names(result.text) if name in self.used_in]
-            self._warm(known, at, 0.3)
-        if result.failed or not call.paths:
-            return
-        if call.tool is Tool.READ and len(call.paths) == 1 and not call.paths[0].endswith(PROSE):
-            self._define(result.text, call.paths[0], at, 0.4)
-            self._use(result.text, call.paths[0], at)
-        elif call.tool in (Tool.EDIT, Tool.WRITE):
-            for file in map(self.changed.__getitem__, call.paths):
-                file.changed = at
-                if file.change != "written":
-                    file.change = "written" if call.tool is Tool.WRITE else "edited"
+        changes = changes_by(call, result)
+        for path, change in changes.items():
+            self._use(path, change, at)
+        self.edits += any(not is_scratch(path, resolved(call.folder)) for path in changes)
 
-    def mention(self, text: str, at: int) -> None:
-        self._warm(self._names(text), at, 1.0)
-
-    def names(self, most: int) -> list[str]:
-        """The names that the work has turned on, most of all lately."""
-        return sorted(self._heat, key=self._heat.__getitem__, reverse=True)[:most]
-
-    def _names(self, text: str) -> list[str]:
-        return self._compounds(dict.fromkeys(_words(text)))
-
-    def _compounds(self, words: Iterable[bytes]) -> list[str]:
-        """The identifiers that are made of several words, and so are no words of prose."""
-        found = _COMPOUND.findall(f" {b' '.join(words).decode()} ")
-        return [name for name in found if name not in self._stems]
-
-    def _use(self, text: str, path: str, at: int) -> None:
-        """The names in a file that was read. Those that it leans on, by repeating them, count double."""
-        counts = Counter(_words(text))
-        names = self._compounds(counts)
-        self.used_in.update({name: path for name in names if name not in self._edited})
-        repeated = [name for name in names if counts[name.encode()] > 1]
-        self._warm(names + repeated, at, 0.3)
-
-    def _define(self, text: str, path: str, at: int, weight: float) -> None:
-        names = _DEFINITION.findall(text, 0, _MOST_CHARS)
-        self.defined_in.update(dict.fromkeys(names, path))
-        # A test's name is long, and nothing calls it.
-        names = [name for name in names if not name.startswith(("Test", "test_"))]
-        self._warm(names, at, weight)
-
-    def _warm(self, names: Sequence[str], at: int, weight: float) -> None:
-        """A name among hundreds says less about the work than one among a few."""
-        heat, now = self._heat, at / _FADE + math.log(weight * min(1.0, _FEW / (len(names) + 1)))
-        for name in names:
-            if name in heat:
-                heat[name] = now + math.log1p(math.exp(heat[name] - now))
-            elif not _ARGUMENT.fullmatch(name):
-                heat[name] = now
-        if len(heat) > 3 * _MOST_NAMES // 2:
-            self._heat = {name: heat[name] for name in self.names(_MOST_NAMES)}
+    def _use(self, path: str, change: Change, at: int = -1) -> None:
+        if is_windows(path):  # Its names do not differ by case.
+            path = next(
+                (known for known in (*self.changed, *self.seen) if known.lower() == path.lower()), path
+            )
+        file = self.changed.pop(path, None) or self.seen.pop(path, None) or File()
+        if at >= 0:
+            file = File(
+                at, file.change if (file.change, change) == (Change.WRITTEN, Change.EDITED) else change
+            )
+        elif not file.change:
+            file = File(change=change)
+        (self.changed if file.change else self.seen)[path] = file
 
 
-@lru_cache(maxsize=128)  # The newest span is digested again after each round.
-def definitions(call: Entry) -> tuple[tuple[str, list[str]], ...]:
-    """For each file of an edit, the functions and types whose definitions it touches."""
-    return tuple(
-        (path, [] if path.endswith(PROSE) else _DEFINITION.findall(text)) for path, text in _per_file(call)
-    )
+def printed_by(command: str, folder: str) -> tuple[str, ...]:
+    """The files that a command prints, if it does nothing else."""
+    if not command[:20].lstrip().lower().startswith(_PAGERS):
+        return ()
+    paths: list[str] = []
+    for step in steps(command, folder):
+        names = [name for name in step.operands if not _LINES.fullmatch(name)]
+        only_pages = step.program != "sed" or (step.words[1:2] == ("-n",) and names != step.operands)
+        if step.program not in _PAGERS or step.outputs or not only_pages or _changes_by_step(step):
+            return ()
+        if not step.piped:
+            paths += step.files(_path_argument(step) if step.program == "get-content" else names)
+    return tuple(dict.fromkeys(paths))
 
 
-def _words(text: str) -> list[bytes]:
-    return text[:_MOST_CHARS].replace("\\n", " ").replace("\\t", " ").encode().translate(_WORDS_ONLY).split()
+def changes_by(call: Entry, result: Entry) -> dict[str, Change]:
+    """The files that a finished call changed."""
+    if call.tool in (Tool.EDIT, Tool.WRITE) and not result.failed:
+        return dict.fromkeys(call.paths, Change.WRITTEN if call.tool is Tool.WRITE else Change.EDITED)
+    if call.tool is not Tool.SHELL or (result.failed and result.exit_code is None):
+        return {}
+    done = steps(call.subject, call.workdir or call.folder)
+    if result.failed:  # Files are written, and then something is run. That is the step that failed.
+        prepared = tuple(takewhile(lambda step: purpose_of(step) in (Purpose.LOOK, Purpose.CHORE), done))
+        done = prepared if prepared != done else ()
+    changes: dict[str, Change] = {}
+    for before, step in zip((None, *done), done, strict=False):
+        source = before if before and step.piped else step
+        if purpose_of(source) not in (Purpose.TEST, Purpose.LINT, Purpose.BUILD):  # Theirs is a log.
+            changes |= dict.fromkeys(step.outputs, Change.WRITTEN) | _changes_by_step(step)
+    return changes
 
 
-def _per_file(call: Entry) -> list[tuple[str, str]]:
-    """Each file's part of an edit. A patch names its files in order, each before its part."""
-    starts = [0]
-    for path in call.paths[1:50]:
-        found = call.text.find(posixpath.basename(path), starts[-1] + 1, _MOST_CHARS)
-        starts.append(found if found > 0 else starts[-1])
-    parts = zip(call.paths, starts, [*starts[1:], _MOST_CHARS], strict=False)
-    return [(path, call.text[start:stop]) for path, start, stop in parts]
+def _changes_by_step(step: Step) -> dict[str, Change]:
+    program, names, options = step.program, step.operands, [word for word in step.words if word[:1] == "-"]
+    if program == "git" and step.words[1:2] in (("mv",), ("rm",)) and "--cached" not in options:
+        program, names = names[0], names[1:]
+    if program in _WRITERS:
+        return dict.fromkeys(step.files(names if program == "tee" else _path_argument(step)), Change.WRITTEN)
+    if program in _REMOVERS:
+        return dict.fromkeys(step.files(names if program == "rm" else _path_argument(step)), Change.DELETED)
+    if program in ("sed", "perl") and any(map(_edits_in_place, options)):
+        scripts = max(options.count("-e"), 1)
+        return dict.fromkeys(step.files([name for name in names if name != ".bak"][scripts:]), Change.EDITED)
+    if program in ("cp", "mv") and len(names) > 1 and "-t" not in options:
+        *sources, target = names
+        into = len(sources) > 1 or target.endswith("/") or target in (".", "..")
+        targets = [posixpath.join(target, posixpath.basename(name)) for name in sources] if into else [target]
+        gone = dict.fromkeys(step.files(sources if program == "mv" else []), Change.DELETED)
+        return gone | dict.fromkeys(step.files(targets), Change.WRITTEN)
+    return {}
+
+
+def _edits_in_place(option: str) -> bool:
+    return option.startswith("--in-place") or option[1:].lstrip("0pnErl").startswith("i")
+
+
+def _path_argument(step: Step) -> list[str]:
+    """The file that a PowerShell command names: by an option, or else first."""
+    pairs = list(zip(step.words, step.words[1:], strict=False))
+    named = [word for before, word in pairs if before.lower() in _PATH_OPTIONS]
+    switches = ("-raw", "-force", "-append", "-nonewline", "-recurse")
+    bare = [
+        word
+        for before, word in pairs
+        if word[:1] != "-" and (before[:1] != "-" or before.lower() in switches)
+    ]
+    return (named or bare)[:1]

@@ -33,11 +33,13 @@ class Turns(Struct):
         asks = entry.origin is Origin.PERSON or entry.kind in (Kind.PLAN, Kind.TASK)
         if self.reply is not None and (asks or entry.kind in (Kind.REPORT, Kind.GOAL)):
             self._end()
-        if (asks or entry.origin is Origin.ASSISTANT) and (not self.all or self.all[-1].ended):
+        # A subagent may inherit its parent's turn, but the request in it is not the subagent's.
+        is_charged = entry.kind is Kind.TASK and self.task is None
+        if (asks or entry.origin is Origin.ASSISTANT) and (is_charged or not self.all or self.all[-1].ended):
             self.all.append(Turn(index))
         if asks:
             self.all[-1] = replace(self.all[-1], asked=(*self.all[-1].asked, index))
-        if entry.kind is Kind.TASK and self.task is None:
+        if is_charged:
             self.task = index
         elif entry.kind is Kind.GOAL:
             self.goal = index if entry.text else None

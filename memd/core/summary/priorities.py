@@ -26,6 +26,8 @@ class Priority(float, Enum):
     HISTORY = 1.62  # The first sentence of what a model says came of a message.
     HISTORY_WHOLE = 1.45
     STATE_DETAIL = 1.4  # The longer form of a line of the state, or a todo that is done.
+    READ_FILE = 1.3  # A file that was only read, or a scratch file.
+    COMMAND = 0.9  # A command that worked.
 
 
 _HALFWAY = 10  # With this many newer things of its kind, a thing has lost half of what age can take.

@@ -1,21 +1,23 @@
-"""What a reader looks up: decisions, files with their names, commands that worked, and notes."""
+"""What a reader looks up: decisions, files, commands that worked, and notes."""
 
-import posixpath
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 
+from memd.core.extract.commands import Purpose
+from memd.core.extract.files import Change
 from memd.core.memory.facts import Fact, Line, Section
-from memd.core.summary.budget import Candidate, Focus, Part, candidate
+from memd.core.summary.budget import Candidate, Focus, Part, candidate, propose
 from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.priorities import Priority
 from memd.core.text.escaping import one_line
+from memd.core.text.paths import is_scratch, is_within, relative, resolved
 
 _NOTE_BYTES = 20_000
 _MOST_COMMANDS = 8
 _INSTALLED = re.compile(r"/(?:node_modules|site-packages|pkg/mod|\.?cache)/")
-# Names come in bands: up to what rank overall, at what worth, and how many of each kind for one file.
-_NAME_BANDS = ((50, 1.1, 12), (130, 0.68, 20), (320, 0.58, 30))
+_MOST_READ = 40
+_TOKENS_FOR_A_FILE = 20
 
 
 def model_facts(inputs: SummaryInput) -> dict[str, Fact]:
@@ -39,68 +41,45 @@ def decision_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iter
 
 
 def file_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iterator[Candidate]:
-    files = inputs.conversation.ledger.files
-    most = min(budget // 60, 60) + 8
-    changed = dict(islice(reversed(files.changed.items()), budget // 80 + 20))
-    seen = dict(islice(reversed(files.seen.items()), min(most, 40)))
-    names = _names_by_file(inputs, budget)
-    for place, (path, file) in enumerate((changed | seen).items()):
+    """Changed files and then read ones, newest first. Scratch files and installed ones matter least."""
+    files, project = inputs.conversation.ledger.files, resolved(inputs.project)
+    changed = list(islice(reversed(files.changed.items()), budget // _TOKENS_FOR_A_FILE + _MOST_READ))
+    seen = list(islice(reversed(files.seen.items()), _MOST_READ))
+    for place, (path, file) in enumerate(changed + seen):
         if file.change:
-            worth = 2.05 if place < 3 else max(1.95 - 1.1 * place / most, 0.75)
+            is_minor = file.change is Change.DELETED or is_scratch(path, project)
+            priority, age = Priority.READ_FILE if is_minor else Priority.CHANGED_FILE, place
         else:
-            age = place - len(changed)
-            worth = max(1.3 - 1.2 * age / most - age / 100, 0.3)
-            elsewhere = path.startswith("/") and not path.startswith(inputs.project)
-            worth *= 0.5 if elsewhere or _INSTALLED.search(path) else 1.0
-        bonus = focus(path)
-        start, key = _named(path, file.change, inputs.project), f"file:{path}"
-        yield candidate(worth + bonus, Part.FILES, Line(place, start, key))
-        for band, text in names.get(path, ()):
-            yield candidate(min(band, worth) + bonus, Part.FILES, Line(place, f"{start}: {text}", key))
-
-
-@lru_cache(maxsize=2_048)
-def _named(path: str, change: str, project: str) -> str:
-    inside = one_line(path.removeprefix(posixpath.join(project, "")) if project else path, 400)
-    return f"- {inside} ({change})" if change else f"- {inside}"
-
-
-def _names_by_file(inputs: SummaryInput, budget: int) -> dict[str, list[tuple[float, str]]]:
-    """For each file, ever longer lists of the names that it defines and uses, with their worth."""
-    files = inputs.conversation.ledger.files
-    ranked = files.names(budget // 6)
-    so_far: dict[str, tuple[list[str], list[str]]] = {}
-    bands: dict[str, list[tuple[float, str]]] = {}
-    done = 0
-    for rank, worth, most in _NAME_BANDS:
-        grown = {}
-        for name in ranked[done:rank]:
-            home = files.defined_in.get(name)
-            if path := home or files.used_in.get(name):
-                grown[path] = so_far.setdefault(path, ([], []))
-                grown[path][not home].append(name)
-        for path, (defined, used) in grown.items():
-            defines = [f"defines {', '.join(defined[:most])}"] if defined else []
-            uses = [f"uses {', '.join(used[:most])}"] if used else []
-            bands.setdefault(path, []).append((worth, "; ".join(defines + uses)))
-        done = rank
-    return bands
+            is_minor = bool(_INSTALLED.search(path)) or not is_within(path, project)
+            priority, age = Priority.READ_FILE, place - len(changed) + _MOST_READ * bool(is_minor)
+        name = one_line(relative(path, project), 400)
+        line = Line(place, f"- {name} ({file.change})" if file.change else f"- {name}", f"file:{path}")
+        yield propose(priority, Part.FILES, line, age=age, boost=focus(path))
 
 
 def command_candidates(inputs: SummaryInput, focus: Focus, shown: set[float]) -> Iterator[Candidate]:
-    """Checks, and whatever else was worth running twice; most used and most recent first."""
-    runs = [
-        run
-        for run in reversed(inputs.conversation.ledger.runs.values())
-        if run.outcome.command.checks or (run.times > 1 and run.outcome.command.runs_something)
-    ]
+    """Checks, and whatever else was run twice, that last exited 0 or showed no failure; most used first."""
+    project = resolved(inputs.project)
     kinds: set[tuple[str, ...]] = set()
+    runs = reversed(inputs.conversation.ledger.runs.commands.values())
     for run in sorted(runs, key=lambda run: -min(run.times, 3)):
-        ended = run.outcome
-        kind = tuple(ended.command.shown.split()[:3])
-        if ended.command.typed and not ended.failed and kind not in kinds and run.at not in shown:
-            worth = 0.9 - 0.08 * len(kinds) + focus(ended.command.typed)
-            yield candidate(worth, Part.COMMANDS, Line(len(kinds), f"- `{ended.command.typed}`", ended.key))
+        command = run.outcome.command
+        kind = command.folder, *command.shown.split()[:3]
+        is_reusable = command.purpose is not Purpose.PUBLISH and (command.checks or run.times > 1)
+        if (
+            is_reusable
+            and command.typed
+            and not run.outcome.failed
+            and kind not in kinds
+            and run.at not in shown
+        ):
+            where = f" in {one_line(relative(command.folder, project), 200)}"
+            line = Line(
+                len(kinds),
+                f"- `{command.typed}`{where * (command.folder not in ('', project))}",
+                run.outcome.key,
+            )
+            yield propose(Priority.COMMAND, Part.COMMANDS, line, age=len(kinds), boost=focus(command.typed))
             kinds.add(kind)
         if len(kinds) == _MOST_COMMANDS:
             return

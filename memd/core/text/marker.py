@@ -17,6 +17,11 @@ def compaction_id_in(text: str) -> str | None:
     return match[1] if match else None
 
 
+def is_summary(text: str) -> bool:
+    """Whether `text` is a summary of memd's. A message that has other words before one only quotes it."""
+    return bool(_STAMP.match(text[:_HOST_PREAMBLE_CHARS].lstrip()))
+
+
 def as_context(text: str) -> str:
     """Wrap what memd adds to a conversation, so that it is never read back as the person's words."""
     return f"<{CONTEXT_TAG}>\n{text.replace(CONTEXT_TAG, 'memd context')}\n</{CONTEXT_TAG}>"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import anyio
 
-from memd.core.conversation.entries import Entry, Kind
+from memd.core.conversation.entries import Entry, Kind, Origin
 from memd.core.conversation.spans import PAGE_BYTES, Span, entry_ref, label, labelled
 from memd.core.errors import MemdError
 from memd.core.memory.document import without_comments
@@ -131,6 +131,8 @@ def _passages(session: str, span: Span, summary: str, texts: list[str]) -> Itera
 def _is_memds_own(entry: Entry) -> bool:
     if entry.kind is Kind.CALL:
         return "memd" in entry.name
+    if entry.origin is Origin.PERSON:  # Whatever they pasted, they may have written around it.
+        return False
     opening = entry.text[:100]  # Codex puts a line or two in front of a tool's result.
     return RECALLED in opening or opening.startswith(f"<{CONTEXT_TAG}>") or bool(compaction_id_in(entry.text))
 

@@ -18,7 +18,6 @@ _UNWRITTEN_CHARACTERS = 64_000
 _CHARACTERS_IN_A_TOKEN = 4
 _STRAY_CALLS = 2  # A broken line or two is no reason to give up.
 _CARRY_ON = "Carry on with the work from where it stands, without asking the user to repeat anything."
-_BRIEF = "## Your task, as it was given"
 
 
 class Row(Struct, frozen=True):
@@ -77,11 +76,9 @@ class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
         return written[-1].handle if written and conversation.branch.knows(written[-1].handle) else None
 
     def fit(self, served: Served, session: Header, conversation: Conversation, milliseconds: float) -> Answer:
-        keep, task = tail_of(self.rows, conversation, served.covered), conversation.entries[0].text
-        # A subagent's task is not a person's message, so a summary may not quote it. It must not be lost.
-        brief = [_BRIEF, task] if session.parent and task.strip() not in served.summary else []
+        keep = tail_of(self.rows, conversation, served.covered)
         carry_on = [_CARRY_ON] if self.direct and self.trigger == "auto" and not keep else []
-        summary = "\n\n".join(part.strip() for part in (served.summary, *brief, *served.restore, *carry_on))
+        summary = "\n\n".join(part.strip() for part in (served.summary, *served.restore, *carry_on))
         missing = sum(row.size for row in unwritten(self.rows, conversation)) // _CHARACTERS_IN_A_TOKEN
         before, after = max(served.tokens_before, self.tokens), served.tokens_after + missing
         told = notice(replace(served, tokens_before=before, tokens_after=after), milliseconds)

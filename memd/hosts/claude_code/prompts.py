@@ -2,47 +2,66 @@
 
 import re
 
-from memd.core.conversation.entries import Kind
+from memd.core.conversation.entries import Job, JobStatus, Kind, Stop
 from memd.core.text.secrets import mask
+from memd.hosts.decoding import object_in, string
 from memd.hosts.draft import Draft
 
 _FROM_THE_HOST = re.compile(
-    r"<(?:local-command-|bash-(?:input|stdout|stderr)>|teammate-message|agent-message|cross-session-message"
-    r"|channel |scheduled-task|tick>|user-memory-input>|fork-boilerplate>)"
-    r"|\[Request interrupted by user|\[Image: (?:source|original)|Caveat: The messages below were generated"
-    r"|\w+ hook (?:feedback|blocking error|additional context):|Another Claude session sent a message"
+    r"<(?:local-command-|bash-(?:input|stdout|stderr)>|channel |cross-session-message|scheduled-task|tick>"
+    r"|user-memory-input>|fork-boilerplate>|[\w-]{1,40}-(?:event|notification|update)[ >])"
+    r"|\[Image: (?:source|original)|Caveat: The messages below were generated"
+    r"|\w+ hook (?:feedback|blocking error|additional context):"
 )
-_SUMMARY = "This session is being continued from a previous conversation"
+_INTERRUPTED = "[Request interrupted by user"
+_NOTIFICATION = re.compile(
+    r"<((?:task|agent|bash)-notification)>.*?(?:</\1>(?=\s*(?:<\1>|\Z))|\Z)", re.DOTALL
+)
+_EXIT_CODE = re.compile(r"exit code (-?\d{1,9})\)?\.?$")
+_MONITOR_OVER = re.compile(r"\[Monitor (?:timed out|expired|stopped)")
+_FROM_AN_AGENT = re.compile(r"(?:.{1,60} sent a message.{0,30}:\n)?<(?:teammate|agent)-message ")
+_AGENT_MESSAGE = re.compile(
+    r'<((?:teammate|agent)-message) (?:teammate_id|from)="([^"]*)".*?>\s(.*?)(?:</\1>|\Z)', re.DOTALL
+)
+_TEAMMATE_NEWS = {
+    "idle_notification": JobStatus.IDLE,
+    "shutdown_approved": JobStatus.ENDED,
+    "teammate_terminated": JobStatus.ENDED,
+}
+_LEAD = "team-lead"
+_CHANNEL = re.compile(r"(<channel [^>]*>)(.*)</channel>", re.DOTALL)
+_CHANNEL_USER = re.compile(r' (?:user|user_id|sender|chat_id)="')
+SUMMARY = "This session is being continued from a previous conversation"
 _PLAN = "Implement the following plan:"
 _PLAN_TRAILER = "\n\nIf you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
 _SKILL_FOLDER = "Base directory for this skill: "
 # Their arguments steer the client, and ask nothing of the agent.
 _SETTINGS = {"/add-dir", "/color", "/compact", "/config", "/effort", "/export", "/fast", "/mcp", "/model"}
-_SETTINGS |= {"/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme"}
+_SETTINGS |= {"/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme", "/memd"}
 
 
-def read_prompt(draft: Draft, parts: list[str], typed: bool) -> str:
-    """Returns the name of the command that the prompt invokes, if it does."""
+def read_prompt(draft: Draft, parts: list[str], kind: Kind | None) -> str:
+    """`kind` is that of plain words in this row. Returns the name of the command that they invoke, if any."""
     command, rest = "", []
     for part in parts:
         text = part.lstrip()
-        if text.startswith("<task-notification>") or (not typed and "<task-notification>" in text):
-            draft.injected(
-                part, Kind.REPORT, agent=_inside("task-id", text), call=_inside("tool-use-id", text)
-            )
-        elif text.startswith(_SUMMARY):
-            draft.summary(part)
+        if _NOTIFICATION.match(text) or (not kind and _NOTIFICATION.search(text)):
+            for notification in _NOTIFICATION.finditer(text):
+                _read_notification(draft, notification[0])
+        elif _FROM_AN_AGENT.match(text) and _AGENT_MESSAGE.search(text):
+            _read_agent_messages(draft, text)
+        elif text.startswith(_INTERRUPTED):
+            draft.injected(part, stop=Stop.INTERRUPTED)
+        elif text.startswith("<fork-boilerplate>") and kind is Kind.TASK:
+            boilerplate, closing, task = text.partition("</fork-boilerplate>")
+            draft.injected(boilerplate + closing)
+            rest.append(task.strip())
         elif _FROM_THE_HOST.match(text):
             draft.injected(part)
         elif text.startswith(("<command-name>", "<command-message>")):
             command = _inside("command-name", text)
-            arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
-            # A command that expands into a prompt has its message first; the client's own, their name.
-            if text.startswith("<command-message>") or (arguments.strip() and command not in _SETTINGS):
-                rest.append(f"{command} {arguments}".strip())
-            else:
-                draft.injected(part)
+            rest.append(_read_command(draft, command, text))
         elif text.startswith(_PLAN):
             plan, _, feedback = text.removeprefix(_PLAN).partition(_PLAN_FEEDBACK)
             plan, trailer, hint = plan.partition(_PLAN_TRAILER)
@@ -51,7 +70,7 @@ def read_prompt(draft: Draft, parts: list[str], typed: bool) -> str:
             rest.append(feedback)
         else:
             rest.append(part)
-    draft.user(rest, typed)
+    draft.prompt(rest, kind)
     return mask(command.removeprefix("/")[:100])
 
 
@@ -64,6 +83,51 @@ def read_skill(draft: Draft, text: str, invoked: str) -> bool:
         return False
     draft.injected(text, Kind.SKILL, invoked)
     return True
+
+
+def _read_command(draft: Draft, command: str, text: str) -> str:
+    """Returns what was typed, if it asks something of the agent."""
+    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    # A command that expands into a prompt has its message first; the client's own, their name.
+    if command not in _SETTINGS and (text.startswith("<command-message>") or arguments.strip()):
+        return f"{command} {arguments}".strip()
+    draft.injected(text)
+    return ""
+
+
+def _read_notification(draft: Draft, text: str) -> None:
+    """Only a status ends the work: a monitor sends event after event."""
+    head = text.partition("<result>")[0]
+    id = _inside("task-id", head) or _inside("agent-id", head) or _inside("shell-id", head)
+    is_over = _inside("status", head) not in ("", "running") or _MONITOR_OVER.match(_inside("event", head))
+    code = _EXIT_CODE.search(_inside("summary", head))
+    status = int(code[1]) if code else None
+    jobs = (Job(id, JobStatus.ENDED),) if id and is_over else ()
+    draft.injected(
+        text, Kind.REPORT, agent=mask(id), call=_inside("tool-use-id", head), jobs=jobs, exit_code=status
+    )
+
+
+def _read_agent_messages(draft: Draft, row: str) -> None:
+    """A teammate's orders come from its lead. The team's own signals are JSON."""
+    for _, sender, body in _AGENT_MESSAGE.findall(row):
+        text, signal = body.strip(), object_in(body) or {}
+        if status := _TEAMMATE_NEWS.get(string(signal.get("type"))):
+            name = string(signal.get("message")).partition(" ")[0] if sender == "system" else sender
+            draft.injected(text, jobs=(Job(name, status),) if name else ())
+        elif signal.get("type") == "task_assignment" or (sender == _LEAD and "type" not in signal):
+            draft.injected(text, Kind.TASK)
+        else:
+            draft.injected(text, Kind.TEXT if "type" in signal else Kind.REPORT, agent=mask(sender))
+
+
+def read_channel(draft: Draft, text: str) -> None:
+    """A chat channel names the user who wrote. A webhook's event has none."""
+    message = _CHANNEL.search(text)
+    if message and _CHANNEL_USER.search(message[1]):
+        draft.prompt([message[2].strip()])
+    else:
+        draft.injected(text)
 
 
 def _inside(tag: str, text: str) -> str:

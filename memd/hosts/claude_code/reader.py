@@ -11,15 +11,19 @@ from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import ROOT, Header, Kind, Origin, Record, Tool
+from memd.core.conversation.entries import ROOT, Header, Kind, Origin, Record, Stop, Tool
+from memd.core.text.marker import compaction_id_in
 from memd.hosts.anthropic_messages import Message, read_assistant
-from memd.hosts.claude_code.prompts import read_prompt, read_skill
+from memd.hosts.claude_code.prompts import SUMMARY, read_channel, read_prompt, read_skill
+from memd.hosts.claude_code.queue import Queue
 from memd.hosts.claude_code.results import read_result
 from memd.hosts.decoding import mapping, mappings, seconds, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json, Reader
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TURN_ENDS = ("stop_hook_summary", "turn_duration")
+_STARTS = ("SessionStart:startup", "SessionStart:resume")
 
 
 def recognise(row: Json, path: Path) -> Reader | None:
@@ -44,6 +48,7 @@ class _Turn(msgspec.Struct, rename="camel"):
     row_source: str | None = None
     origin: Any = None
     tool_use_result: Any = None
+    tool_denial_kind: Any = None
 
 
 class ClaudeCode(Reader):
@@ -52,15 +57,22 @@ class ClaudeCode(Reader):
     last: str = ""  # The row before this one.
     fork: str | None = None  # Where the rows since the last response left the file's order.
     skill: str = ""  # A skill or command that was just invoked, whose body comes next.
+    queue: Queue = msgspec.field(default_factory=Queue)
+    unnamed: int = 0  # How many rows since the last one with an id have needed one.
+    has_replied: bool = False  # The last response is a message, and no row has said how it stopped.
+    has_jobs: bool = False  # The client has started background work since it was itself started.
+    compacted: bool = False  # A compaction has begun, and its summary is still to come.
 
     def read(self, row: Json) -> Record | None:
         if row.get("isSidechain") is True and not self.subagent:
             return None
         kind = row.get("type")
         if "uuid" not in row and kind not in ("user", "assistant"):
-            return None
+            return self._read_unnamed(row)
         id = msgspec.convert(row.get("uuid"), str)
         draft = Draft(id, seconds(row.get("timestamp")), string(row.get("cwd")), self.calls)
+        # Outside a repository, and on no branch, the client writes "HEAD".
+        draft.branch = "" if (branch := string(row.get("gitBranch"))) == "HEAD" else branch
         usage = 0
         if kind == "assistant":
             usage = self._read_assistant(draft, msgspec.convert(row, _Turn))
@@ -70,16 +82,35 @@ class ClaudeCode(Reader):
             self._read_attachment(draft, mapping(row.get("attachment")))
         elif row.get("subtype") == "local_command":
             draft.injected(string(row.get("content")))
+        elif row.get("subtype") == "compact_boundary":
+            self.compacted = True
+        elif row.get("subtype") in _TURN_ENDS and self.has_replied:
+            draft.stop(Stop.ENDED)
+            self.has_replied = False
+        if mapping(row.get("attachment") or row.get("data")).get("hookName") in _STARTS and self.has_jobs:
+            draft.restarted()
+            self.has_jobs = False
+        self.has_jobs |= any(job.kind for entry in draft.entries for job in entry.jobs)
         parent = self._parent(row, draft)
         return draft.record(
             parent=parent, loose=parent is not None, identity=_identity(row, draft), usage=usage
         )
 
+    def _read_unnamed(self, row: Json) -> Record | None:
+        """A message that came mid-turn may have no id, and no place in the tree."""
+        draft = Draft(f"{self.last}+{self.unnamed + 1}", seconds(row.get("timestamp")))
+        if row.get("type") == "queue-operation":
+            read_prompt(draft, texts(self.queue.operate(row)), self._kind_from(None))
+        elif mapping(row.get("attachment")).get("type") == "queued_command":
+            self._read_attachment(draft, row["attachment"])
+        self.unnamed += bool(draft.entries)
+        return draft.record() if draft.entries else None
+
     def _parent(self, row: Json, draft: Draft) -> str | None:
         named = row.get("parentUuid", self.last) or ROOT
         if named != self.last:
             self.fork = string(named) or ROOT
-        self.last, fork = draft.id, self.fork
+        self.last, self.unnamed, fork = draft.id, 0, self.fork
         prompts = [entry.origin is Origin.PERSON or entry.kind is Kind.PLAN for entry in draft.entries]
         answers = row.get("type") == "assistant" or any(entry.kind is Kind.RESULT for entry in draft.entries)
         compacts = row.get("subtype") == "compact_boundary" or row.get("isCompactSummary")
@@ -90,7 +121,9 @@ class ClaudeCode(Reader):
     def _read_assistant(self, draft: Draft, turn: _Turn) -> int:
         message = turn.message
         if message.model == "<synthetic>" or turn.is_api_error_message:
-            draft.injected(text_of(message.content))
+            draft.injected(
+                text_of(message.content), stop=Stop.INTERRUPTED if turn.is_api_error_message else None
+            )
             return 0
         # Tools that publish transcripts blank some ids, which would join unrelated responses.
         draft.response = next(
@@ -98,30 +131,46 @@ class ClaudeCode(Reader):
         )
         self.skill = ""
         read_assistant(draft, message)
+        self.has_replied = not message.stop and [entry.kind for entry in draft.entries[-1:]] == [Kind.TEXT]
+        self.compacted = False
         return message.usage.context if message.usage else 0
 
     def _read_user(self, draft: Draft, turn: _Turn) -> None:
         for block in turn.message.results:
             call = draft.close(string(block.get("tool_use_id")))
-            read_result(draft, call, block, mapping(turn.tool_use_result))
+            read_result(
+                draft, call, block, mapping(turn.tool_use_result), turn.tool_denial_kind == "user-rejected"
+            )
             if call.tool is Tool.SKILL:
                 self.skill = call.subject
         parts = texts(turn.message.beside_results)
-        if turn.is_compact_summary:
-            draft.summary("\n".join(parts))
-        elif turn.is_meta and read_skill(draft, "\n".join(parts), self.skill):
+        text = "\n".join(parts)
+        if turn.is_compact_summary or (
+            self.compacted and (text.startswith(SUMMARY) or compaction_id_in(text))
+        ):
+            draft.summary(text)
+            self.compacted = False
+        elif mapping(turn.origin).get("kind") == "channel":
+            read_channel(draft, text)
+        elif turn.is_meta and read_skill(draft, text, self.skill):
             self.skill = ""
         elif parts:
-            typed = not turn.is_meta and turn.row_source != "hook" and self._is_person(turn.origin)
-            self.skill = read_prompt(draft, parts, typed)
+            kind = self._kind_from(turn.origin, turn.is_meta or turn.row_source == "hook")
+            self.skill = read_prompt(draft, parts, kind)
 
     def _read_attachment(self, draft: Draft, attachment: Json) -> None:
         kind, content = attachment.get("type"), attachment.get("content") or attachment.get("snippet")
         if kind == "queued_command":
-            prompt = attachment.get("commandMode", "prompt") == "prompt" and not attachment.get("isMeta")
-            read_prompt(
-                draft, texts(attachment.get("prompt")), prompt and self._is_person(attachment.get("origin"))
-            )
+            prompt, origin = attachment.get("prompt"), attachment.get("origin")
+            is_meta = attachment.get("commandMode", "prompt") != "prompt" or attachment.get("isMeta")
+            if mapping(origin).get("kind") == "channel":
+                read_channel(draft, text_of(prompt))
+            elif not self.queue.repeats(prompt):
+                read_prompt(draft, texts(prompt), self._kind_from(origin, is_meta))
+        elif kind == "goal_status":
+            is_over = attachment.get("met") or attachment.get("failed")
+            if is_over or attachment.get("sentinel"):  # The others only say that it is not met yet.
+                draft.goal("" if is_over else string(attachment.get("condition")))
         elif kind == "invoked_skills":
             for skill in mappings(attachment.get("skills")):
                 draft.injected(string(skill.get("content")), Kind.SKILL, string(skill.get("name")))
@@ -130,8 +179,12 @@ class ClaudeCode(Reader):
         elif kind != "hook_system_message":  # That one is shown to the person, not to the model.
             draft.injected("\n".join(map(string, content if isinstance(content, list) else [content])))
 
-    def _is_person(self, origin: object) -> bool:
-        return not self.subagent and mapping(origin).get("kind", "human") == "human"
+    def _kind_from(self, origin: object, is_meta: object = False) -> Kind | None:
+        """What plain words in the user's role are: the person's text, another agent's orders, or neither."""
+        sender = mapping(origin).get("kind", "human")
+        if sender == "coordinator":
+            return Kind.TASK
+        return None if is_meta or sender != "human" else Kind.TASK if self.subagent else Kind.TEXT
 
 
 def _identity(row: Json, draft: Draft) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-from memd.core.conversation.entries import Kind, Todo, Tool
-from memd.hosts.decoding import mapping, string
+from memd.core.conversation.entries import Job, JobKind, JobStatus, Kind, Todo, Tool
+from memd.hosts.decoding import mapping, mappings, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json
 
@@ -22,14 +22,23 @@ _SPILLED = re.compile(
     r"(.{1,1000}?/tool-results/[\w.-]{1,200}?)\.?$",
     re.MULTILINE,
 )
-_CREATED = re.compile(r"Task #(\w+) created successfully: (.*)")
+_TASK_LINES = {
+    "TaskCreate": re.compile(r"\ATask #(?P<id>\w+) created successfully: (?P<title>.*)"),
+    "TaskGet": re.compile(r"\ATask #(?P<id>\w+): (?P<title>.*)\nStatus: (?P<status>\w+)"),
+    "TaskList": re.compile(r"^#(?P<id>\w+) \[(?P<status>\w+)\] (?P<title>.*)", re.MULTILINE),
+}
+_BACKGROUND = re.compile(r"Command (?:running in|was .{0,40}) background.{0,20} ID: (\w+)")
+_MOST_MILLISECONDS = 10**12
 
 
-def read_result(draft: Draft, call: Call, block: Json, details: Json) -> None:
-    """`details` is the row's `toolUseResult`. Tools choose its keys, so only the call's name is trusted."""
+def read_result(draft: Draft, call: Call, block: Json, details: Json, denied: bool) -> None:
+    """`details` is the row's `toolUseResult`. Tools choose its keys, so only the call's name is trusted.
+
+    `denied` is the row's own mark of a refusal, which older versions lack.
+    """
     text = text_of(block.get("content"))
     if block.get("is_error") is True:
-        _read_failure(draft, call, text)
+        _read_failure(draft, call, text, denied)
     elif call.name == "AskUserQuestion":
         draft.result(call, text)
         for question, answer in (mapping(details.get("answers")) or dict(_ANSWER.findall(text))).items():
@@ -39,14 +48,23 @@ def read_result(draft: Draft, call: Call, block: Json, details: Json) -> None:
         notice, *plan = _APPROVED.split(text, maxsplit=1)
         draft.result(call, notice.rstrip())
         draft.injected(plan[0] if plan else string(details.get("plan")), Kind.PLAN, call=call.id)
-    elif call.name == "TaskCreate" and (created := _CREATED.match(text)):
-        draft.result(call, text, todos=[Todo(created[2], "pending", created[1])])
+    elif lines := _TASK_LINES.get(call.name):
+        # A list adds the owner and the blockers to each subject.
+        subjects = {task.get("id"): string(task.get("subject")) for task in mappings(details.get("tasks"))}
+        tasks = ({"status": "pending", **line.groupdict()} for line in lines.finditer(text))
+        todos = [Todo(subjects.get(one["id"]) or one["title"], one["status"], one["id"]) for one in tasks]
+        draft.result(call, text, todos=todos)
     else:
         _read_output(draft, call, text, details)
 
 
-def _read_failure(draft: Draft, call: Call, text: str) -> None:
-    if text.startswith(_REFUSED) and (said := _REASON.search(text)):
+def _read_failure(draft: Draft, call: Call, text: str, denied: bool) -> None:
+    """A server's tool chooses the whole text of its errors, so only the mark proves that the person spoke."""
+    if (
+        text.startswith(_REFUSED)
+        and (denied or not call.name.startswith("mcp__"))
+        and (said := _REASON.search(text))
+    ):
         reason, *_ = _AFTER_REASON.split(text[said.end() :], maxsplit=1)
         if not reason.startswith(_NO_REASON):
             draft.result(call, text[: said.end()].rstrip() + text[said.end() + len(reason) :], failed=True)
@@ -57,22 +75,41 @@ def _read_failure(draft: Draft, call: Call, text: str) -> None:
 
 
 def _read_output(draft: Draft, call: Call, text: str, details: Json) -> None:
-    running = string(details.get("backgroundTaskId"))
-    if details.get("isAsync") or details.get("status") in ("async_launched", "teammate_spawned"):
-        running = string(details.get("agentId") or details.get("taskId") or details.get("agent_id"))
+    jobs = () if call.name.startswith("mcp__") else _jobs(call, text, details)
     stopped = details.get("interrupted") is True
     # Claude Code passes some non-zero exits, such as grep's, as successes with an interpretation.
-    clean = call.tool is Tool.SHELL and not (running or stopped or details.get("returnCodeInterpretation"))
+    clean = call.tool is Tool.SHELL and not (jobs or stopped or details.get("returnCodeInterpretation"))
+    code = 0 if clean else mapping(details.get("task")).get("exitCode") if call.polls else None
+    code = code if type(code) is int and abs(code) <= 2**32 else None
     named = _SPILLED.match(text)
     spilled = string(details.get("persistedOutputPath")) or (named[1] if named else "")
-    draft.result(call, text, spilled, agent=running, failed=stopped, exit_code=0 if clean else None)
-    # A task that the agent collects or stops may send no notification of its own.
-    task = mapping(details.get("task"))
-    if call.name == "TaskOutput" and task.get("status") in ("completed", "failed", "killed"):
-        _report(draft, call, string(task.get("task_id")), task["status"])
+    draft.result(call, text, spilled, jobs=jobs, failed=stopped, exit_code=code)
+
+
+def _jobs(call: Call, text: str, details: Json) -> tuple[Job, ...]:
+    """The background work that a result starts, wakes or ends."""
+    running, ended = JobStatus.RUNNING, JobStatus.ENDED
+    if call.name == "TeamDelete":
+        return (Job("", ended, JobKind.TEAMMATE),) if details.get("success") is not False else ()
+    if call.polls:
+        status = mapping(details.get("task")).get("status") or details.get("status")
+        job = Job(call.polls, ended if status in ("completed", "failed", "killed") else running)
     elif call.name in ("TaskStop", "KillShell"):
-        _report(draft, call, string(details.get("task_id") or details.get("shell_id")), "stopped")
-
-
-def _report(draft: Draft, call: Call, task: str, status: str) -> None:
-    draft.injected(f"Task {task} {status}.", Kind.REPORT, agent=task, call=call.id)
+        job = Job(string(details.get("task_id") or details.get("shell_id")).partition("@")[0], ended)
+    elif call.name == "SendMessage":
+        target = details.get("resumedAgentId") or mapping(details.get("routing")).get("target")
+        job = Job(string(target).removeprefix("@"), running)
+    elif call.name == "Monitor":
+        limit = 0 if details.get("persistent") else details.get("timeoutMs")
+        seconds = limit / 1000 if isinstance(limit, int) and 0 < limit < _MOST_MILLISECONDS else 0.0
+        job = Job(string(details.get("taskId")), running, JobKind.MONITOR, seconds)
+    elif details.get("status") == "teammate_spawned":
+        name = string(details.get("name") or details.get("agent_id")).partition("@")[0]
+        job = Job(name, running, JobKind.TEAMMATE)
+    elif details.get("isAsync") or details.get("status") == "async_launched":
+        kind = JobKind.WORKFLOW if call.name == "Workflow" else JobKind.SUBAGENT
+        job = Job(string(details.get("agentId") or details.get("taskId")), running, kind)
+    else:  # A subagent's transcript has no details.
+        said = _BACKGROUND.match(text) if call.tool is Tool.SHELL and not details else None
+        job = Job(said[1] if said else string(details.get("backgroundTaskId")), running, JobKind.SHELL)
+    return (job,) if job.id else ()

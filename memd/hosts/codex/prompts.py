@@ -1,8 +1,9 @@
 """Telling what the person typed from everything else that Codex sends in the user's role."""
 
 import re
+from html import unescape
 
-from memd.core.conversation.entries import Kind
+from memd.core.conversation.entries import Job, JobStatus, Kind
 from memd.hosts.decoding import mapping, object_in, string
 from memd.hosts.draft import Draft, text_of, texts
 from memd.hosts.source import Json
@@ -11,6 +12,8 @@ _WRAPPED = re.compile(r"\s*<([\w-]+)[^>]*>(.*)</\1>\s*", re.DOTALL)
 _INSTRUCTIONS = "# AGENTS.md instructions"
 _SKILL_NAME = re.compile(r"<name>(.{1,100}?)</name>")
 _PLAN = "PLEASE IMPLEMENT THIS PLAN:"
+_OBJECTIVE = re.compile(r"<((?:untrusted_)?objective)>(.*)</\1>", re.DOTALL)
+_GOAL_TAGS = ("codex_internal_context", "goal_context")
 _EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
 _REQUEST = "## My request for Codex:"
 
@@ -44,22 +47,29 @@ def read_prompt(draft: Draft, parts: list[str], typed: bool) -> None:
             draft.injected(part.removeprefix(_PLAN).strip(), Kind.PLAN)
         else:
             words.append(part)
-    draft.user(words, typed)
+    draft.prompt(words, Kind.TEXT if typed else Kind.TASK)
 
 
-def read_agent_message(draft: Draft, message: Json) -> None:
+def read_agent_message(draft: Draft, message: Json, is_own: bool) -> None:
+    """`is_own` is false for what a subagent inherited from its parent."""
     text = "\n".join(texts(message.get("content")))
     if text.startswith("Message Type: FINAL_ANSWER"):
-        draft.injected(text, Kind.REPORT, agent=string(message.get("author")))
+        _report(draft, text, string(message.get("author")))
     else:
-        draft.injected(text)
+        draft.injected(text, Kind.TASK if is_own and text.startswith("Message Type: NEW_TASK") else Kind.TEXT)
+
+
+def _report(draft: Draft, text: str, agent: str) -> None:
+    draft.injected(text, Kind.REPORT, agent=agent, jobs=(Job(agent, JobStatus.ENDED),) if agent else ())
 
 
 def _read_context(draft: Draft, text: str) -> None:
     tag, body = wrapped.groups() if (wrapped := _WRAPPED.fullmatch(text)) else ("", "")
     if tag == "subagent_notification":
         notice = object_in(body) or {}
-        draft.injected(text, Kind.REPORT, agent=string(notice.get("agent_path") or notice.get("agent_id")))
+        _report(draft, text, string(notice.get("agent_path") or notice.get("agent_id")))
+    elif tag in _GOAL_TAGS and (objective := _OBJECTIVE.search(body)):
+        draft.goal(unescape(objective[2]))
     elif tag == "skill" and (name := _SKILL_NAME.search(body)):
         draft.injected(text, Kind.SKILL, name[1])
     else:

@@ -1,11 +1,13 @@
 """Codex's rollout: `response_item` rows are what the model saw, and `event_msg` rows comment on them."""
 
+import re
+import zlib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import ROOT, Header, Record
+from memd.core.conversation.entries import ROOT, Header, Kind, Record, Stop
 from memd.core.text.secrets import mask
 from memd.hosts import openai_items
 from memd.hosts.codex import prompts, tools
@@ -16,6 +18,7 @@ from memd.hosts.source import Json, Reader
 _ROW_TYPES = ("session_meta", "response_item", "event_msg", "compacted", "turn_context")
 _USABLE_SHARE = 0.95  # Codex reports this much of the model's window.
 _TURNS_TO_ROLL_BACK = 200
+_CITATIONS = re.compile(r"\s*<oai-mem-citation>.*?</oai-mem-citation>", re.DOTALL)  # For the client to draw.
 
 
 def recognise(row: Json, path: Path) -> Reader | None:
@@ -24,7 +27,8 @@ def recognise(row: Json, path: Path) -> Reader | None:
         return None
     source = mapping(meta.get("source"))
     spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
-    header = Header("codex", meta["id"], string(meta.get("cwd")), string(spawn.get("parent_thread_id")))
+    parent = string(spawn.get("parent_thread_id"))
+    header = Header("codex", meta["id"], string(meta.get("cwd")), parent)
     subagent = "subagent" in source
     return Codex(header, subagent=subagent, attended=not subagent or bool(meta.get("forked_from_id")))
 
@@ -46,15 +50,28 @@ class _Counts(msgspec.Struct):
     model_context_window: Tokens | None = None
 
 
+class _Reply(msgspec.Struct, array_like=True):
+    """The model's last message. Only the row after it shows whether the summariser wrote it."""
+
+    length: int
+    checksum: int
+    has_stop: bool
+    before: str  # The record before it.
+
+
 class Codex(Reader):
     subagent: bool = False
     attended: bool = True  # Whether prompts come from a person, and not from a parent agent.
     folder: str = ""
+    branch: str = ""  # As the thread began. Codex does not follow it, so it is passed on only once.
     calls: list[Call] = msgspec.field(default_factory=list)
     position: int = 0
     last: str = ROOT
     before_turns: list[str] = msgspec.field(default_factory=list)  # The record before each recent prompt.
     response: str = ""  # The response that the model's next item belongs to.
+    reply: _Reply | None = None
+    has_jobs: bool = False  # Codex has started background work since it was itself started.
+    goal: int = 0  # A checksum of the goal as last read, which Codex repeats at each turn.
     # Older files tell a prompt from injected context only by the event that echoes it.
     unechoed: str = ""  # Masked. A message that waits for the row after it.
     echoes: bool = False  # This file has shown that it marks or echoes its prompts.
@@ -70,23 +87,46 @@ class Codex(Reader):
         # Ordinals run on from one file of a thread into the next.
         id = f"row-{self.position}" if line.ordinal is None else str(line.ordinal)
         draft = Draft(id, seconds(row.get("timestamp")), self.folder or self.header.project, self.calls)
+        draft.branch = self.branch
         if line.type == "event_msg":
             return self._read_event(draft, line.payload)
         if line.type == "turn_context":
             self.folder = mask(string(line.payload.get("cwd")))
+        elif line.type == "session_meta":
+            self._restart(draft)
+            if line.payload.get("id") == self.header.id:
+                self.branch = mask(string(mapping(line.payload.get("git")).get("branch")))
         elif line.type == "compacted":
-            self._give_up_on_echo(draft)
-            draft.summary(string(line.payload.get("message")))
-            self.response = ""
+            return self._read_compaction(draft, string(line.payload.get("message")))
         elif line.type == "response_item":
             self._read_item(draft, line.payload)
         return self._record(draft)
 
-    def _record(self, draft: Draft) -> Record | None:
+    def _record(self, draft: Draft, parent: str | None = None) -> Record | None:
+        for entry in [entry for entry in draft.entries if entry.kind is Kind.GOAL]:
+            if self.goal == (checksum := zlib.crc32(entry.text.encode())):
+                draft.entries.remove(entry)
+            self.goal = checksum
         if not draft.entries:
             return None
         self.last = draft.id
-        return draft.record()
+        self.has_jobs |= any(job.kind for entry in draft.entries for job in entry.jobs)
+        if any(entry.branch for entry in draft.entries):
+            self.branch = ""
+        return draft.record(parent=parent)
+
+    def _restart(self, draft: Draft) -> None:
+        if self.has_jobs:
+            draft.restarted()
+        self.has_jobs = False
+
+    def _read_compaction(self, draft: Draft, summary: str) -> Record | None:
+        """The summariser's answer is stored as if the agent had said it, so it is taken back."""
+        self._give_up_on_echo(draft)
+        draft.summary(summary)
+        reply, self.reply, self.response = self.reply, None, ""
+        is_answer = reply and zlib.crc32(summary.rstrip()[-reply.length :].encode()) == reply.checksum
+        return self._record(draft, reply.before if reply and is_answer else None)
 
     def _read_event(self, draft: Draft, event: Json) -> Record | None:
         kind = event.get("type")
@@ -96,7 +136,15 @@ class Codex(Reader):
         if kind == "thread_rolled_back":
             return self._roll_back(draft, msgspec.convert(event.get("num_turns"), Tokens))
         if kind == "task_started" and self.subagent and string(event.get("turn_id")) >= self.header.id:
-            self.attended = False  # Ids sort by time: the turns that a subagent inherited end here.
+            if self.attended:  # Ids sort by time: the turns that a subagent inherited end here.
+                self._restart(draft)
+            self.attended = False
+        elif kind == "task_complete" and self.reply and not self.reply.has_stop:
+            draft.stop(Stop.ENDED if event.get("last_agent_message") else Stop.INTERRUPTED)
+        elif kind == "turn_aborted":
+            draft.stop(Stop.INTERRUPTED)
+        elif kind in ("thread_goal_updated", "thread_goal_cleared"):
+            tools.read_goal(draft, mapping(event.get("goal")))
         elif kind == "user_message":
             if not self.marked:
                 self._read_prompt(draft, [msgspec.convert(event.get("message"), str)])
@@ -106,6 +154,7 @@ class Codex(Reader):
     def _read_item(self, draft: Draft, raw: Json) -> None:
         item = msgspec.convert(raw, openai_items.Item)
         self._give_up_on_echo(draft)
+        self.reply = None
         if openai_items.is_from_model(item):
             draft.response = self.response = self.response or draft.id
             self.unbilled, self.marked = 0, False
@@ -113,8 +162,18 @@ class Codex(Reader):
             self.response = ""
         if item.type == "message" and item.role == "user":
             self._read_user(draft, raw)
+        elif item.type == "message" and item.role == "assistant":
+            text = text_of(item.content).rstrip()
+            self.reply = (
+                _Reply(len(text), zlib.crc32(text.encode()), bool(raw.get("phase")), self.last)
+                if text
+                else None
+            )
+            openai_items.read_item(
+                draft, msgspec.structs.replace(item, content=_CITATIONS.sub("", text)), raw
+            )
         elif item.type == "agent_message":
-            prompts.read_agent_message(draft, raw)
+            prompts.read_agent_message(draft, raw, is_own=not self.attended)
         elif item.type in ("function_call", "custom_tool_call"):
             tools.read_call(draft, item.call_id or draft.id, raw)
         elif item.type in ("function_call_output", "custom_tool_call_output"):

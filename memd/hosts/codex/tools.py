@@ -1,10 +1,11 @@
 """Codex's tools: calls written as JavaScript, questions to the person, and subagents."""
 
 import re
+import shlex
 
-from memd.core.conversation.entries import Kind, Tool
+from memd.core.conversation.entries import Job, JobKind, JobStatus, Kind, Tool
 from memd.hosts import openai_items
-from memd.hosts.decoding import mapping, object_in, string
+from memd.hosts.decoding import mapping, mappings, object_in, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json
 from memd.hosts.tools import Action, describe, patched, shell
@@ -14,7 +15,9 @@ _FIELD = re.compile(rf"""\b(cmd|workdir|step|status)["']?\s*:\s*{_LITERAL}""", r
 _PATCH = re.compile(r"\*\*\* Begin Patch.*", re.DOTALL)
 _CALLED = re.compile(r"\btools\.(\w+)\(")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_PRINTED_EXIT_CODE = re.compile(r'^(?:\{.*?|  )"exit_code": ?(-?\d{1,9})', re.MULTILINE)
+_POLLED = re.compile(r"""\bsession_id["']?\s*:\s*(\d+)""")
+_PRINTED_EXIT_CODE = re.compile(r"exit(?:_code)?=(-?\d{1,9})", re.IGNORECASE)
+_PRINTED_SESSION = re.compile(r"session(?:_id)?=(\d{1,9})", re.IGNORECASE)
 _FAILURES = (
     "Script failed",
     "Script error",
@@ -35,20 +38,63 @@ def read_call(draft: Draft, id: str, item: Json) -> None:
 def read_output(draft: Draft, call: Call, output: object) -> None:
     text = text_of(output)
     failed = text.startswith(_FAILURES)
-    if call.name in ("exec", "wait") and text.startswith("Script "):
-        # A script shows how its commands ended only if it prints their whole results.
-        codes = [int(code) for code in _PRINTED_EXIT_CODE.findall(text)]
-        code = next((code for code in codes if code), 0) if codes else None
-        draft.result(call, text, failed=failed or bool(code), exit_code=code)
+    if call.name in ("exec", "wait") and text.startswith("Script ") and not text.startswith("Script running"):
+        _read_script_output(draft, call, texts(output), failed)
         return
-    answer = object_in(text) or {} if call.tool in (Tool.AGENT, Tool.ASK) else {}
-    agent = string(answer.get("agent_id") or answer.get("task_name"))
-    openai_items.read_output(draft, call, text, failed or (call.tool is Tool.AGENT and not agent), agent)
-    answers = mapping(answer.get("answers"))
+    answer = object_in(text) or {} if call.tool not in (Tool.SHELL, Tool.READ) else {}
+    if call.name == "spawn_agent":
+        failed = failed or not answer
+    openai_items.read_output(draft, call, text, failed, () if failed else _jobs(call, answer))
+    if call.name in ("create_goal", "update_goal") and (goal := mapping(answer.get("goal"))):
+        read_goal(draft, goal)
+    answers = mapping(answer.get("answers")) if call.tool is Tool.ASK else {}
     for id, given in answers.items():
         question = call.subject if len(answers) == 1 else id.replace("_", " ")
         chosen = (choice.removeprefix("user_note: ") for choice in texts(mapping(given).get("answers")))
         draft.reply(call, Kind.ANSWER, "\n".join(chosen), question)
+
+
+def read_goal(draft: Draft, goal: Json) -> None:
+    draft.goal(string(goal.get("objective")) if goal.get("status") == "active" else "")
+
+
+def _jobs(call: Call, answer: Json) -> tuple[Job, ...]:
+    """What the result of one of the tools for subagents says about them."""
+    running, ended = JobStatus.RUNNING, JobStatus.ENDED
+    jobs = []
+    if call.name == "spawn_agent":
+        jobs = [Job(string(answer.get("agent_id") or answer.get("task_name")), running, JobKind.SUBAGENT)]
+    elif call.name in ("followup_task", "send_input", "close_agent", "interrupt_agent"):
+        jobs = [Job(call.subject, running if call.name in ("followup_task", "send_input") else ended)]
+    elif call.name in ("wait", "wait_agent", "list_agents"):
+        listed = {
+            string(one.get("agent_name")): one.get("agent_status") for one in mappings(answer.get("agents"))
+        }
+        statuses = (listed | mapping(answer.get("status"))).items()
+        jobs = [
+            Job(id, running if status in ("running", "pending_init") else ended) for id, status in statuses
+        ]
+    return tuple(job for job in jobs if job.id)
+
+
+def _read_script_output(draft: Draft, call: Call, parts: list[str], failed: bool) -> None:
+    """A script shows how its commands ended only if it prints their results, whole or field by field."""
+    codes, sessions = [], []
+    for at, part in enumerate(parts):
+        printed = object_in(part) or {}
+        if printed.keys() & {"chunk_id", "exit_code"}:
+            parts[at] = string(printed.get("output"))
+        code, session = _PRINTED_EXIT_CODE.fullmatch(part), _PRINTED_SESSION.fullmatch(part)
+        if type(number := int(code[1]) if code else printed.get("exit_code")) is int and abs(number) < 2**32:
+            codes.append(number)
+            parts[at] += "" if code else f"\nProcess exited with code {number}"
+        elif id := session[1] if session else printed.get("session_id") if "chunk_id" in printed else None:
+            sessions.append(str(id))
+            parts[at] += "" if session else f"\nProcess running with session ID {id}"
+    jobs = tuple(Job(id, JobStatus.RUNNING, JobKind.PROCESS) for id in sessions)
+    # Of several commands, the record does not show which one a status belongs to.
+    exit_code = codes[0] if len(set(codes)) == 1 else None
+    draft.result(call, "\n".join(parts), failed=failed or any(codes), exit_code=exit_code, jobs=jobs)
 
 
 def _script(source: str, folder: str) -> Action:
@@ -59,9 +105,14 @@ def _script(source: str, folder: str) -> Action:
     fields: dict[str, list[str]] = {"cmd": [], "workdir": [], "step": [], "status": []}
     for name, literal in _FIELD.findall(source):
         fields[name].append(_unescaped(literal[1:-1]))
-    if fields["cmd"]:
-        return shell("\n".join(fields["cmd"]), fields["workdir"][0] if fields["workdir"] else folder)
-    if "update_plan" in called:
+    commands, workdirs = fields["cmd"], fields["workdir"]
+    if len(set(workdirs)) > 1 and len(workdirs) == len(commands):
+        commands = [f"cd {shlex.quote(at)}\n{one}" for at, one in zip(workdirs, commands, strict=True)]
+    if commands:
+        return shell("\n".join(commands), folder, workdirs[0] if workdirs else "")
+    if "write_stdin" in called and (polled := _POLLED.search(source)):
+        return Action(Tool.OTHER, "write_stdin", polls=polled[1])
+    if "update_plan" in called and fields["step"]:
         steps = zip(fields["step"], fields["status"], strict=False)
         return describe("update_plan", {"plan": [{"step": step, "status": status} for step, status in steps]})
     return Action(Tool.WEB if "web__run" in called else Tool.OTHER, ", ".join(sorted(called)))

@@ -5,13 +5,18 @@ from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import Header, Kind, Record, Tool
+from memd.core.conversation.entries import Header, Job, JobKind, JobStatus, Kind, Record, Stop, Tool
 from memd.hosts.decoding import Tokens, mapping, seconds, string
 from memd.hosts.draft import DOCUMENT, IMAGE, Call, Draft, texts
 from memd.hosts.source import Json
 from memd.hosts.tools import questions
 
 _REFUSAL = re.compile(r"(?:Error: )?The user rejected permission .{0,80}? feedback: ")
+# A skill that is run as a command: its body, where it is kept, and then what was typed after its name.
+_SKILL_COMMAND = re.compile(
+    r"^Base directory for this skill: .*?([^/\\\n]+)$(?:\nRelative paths in this skill.*)?", re.MULTILINE
+)
+_TASK_REPORT = re.compile(r'<task id="([^"]+)" state="(?:completed|error)">')
 
 
 class _Cache(msgspec.Struct):
@@ -32,6 +37,7 @@ class _Info(msgspec.Struct):
     tokens: _Tokens = msgspec.field(default_factory=_Tokens)
     summary: Any = None
     error: Any = None
+    finish: Any = None
 
 
 class _Message(msgspec.Struct):
@@ -53,6 +59,10 @@ def read_message(raw: Json, id: str, parent: str, header: Header) -> Record:
             draft.summary(text)
     elif info.role == "assistant":
         _read_assistant(draft, message.parts)
+        # Some providers say "stop" for a response with calls, and OpenCode goes on all the same.
+        has_calls = any(entry.kind is Kind.CALL for entry in draft.entries)
+        if info.error or not has_calls:
+            draft.stop(Stop.INTERRUPTED if info.error else Stop.ENDED if info.finish == "stop" else None)
         usage = tokens.total or tokens.input + tokens.cache.read + tokens.cache.write + tokens.output
     # The results share this record, but came after the count was taken.
     return draft.record(parent=parent, usage=usage and usage + draft.result_tokens)
@@ -67,13 +77,24 @@ def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
             words.append(command)
             context.append(string(part.get("text")))
         elif kind == "text" and not part.get("ignored"):
-            (context if part.get("synthetic") else words).append(string(part.get("text")))
+            text = string(part.get("text"))
+            if part.get("synthetic"):
+                context.append(text)
+            elif skill := _SKILL_COMMAND.search(text):
+                draft.injected(text[: skill.start()].strip(), Kind.SKILL, skill[1])
+                words.append(f"/{skill[1]} {text[skill.end() :].strip()}".strip())
+            else:
+                words.append(text)
         elif kind == "file" and mime not in ("text/plain", "application/x-directory"):
             words.append(IMAGE if mime.startswith("image/") else DOCUMENT)
         elif kind == "subtask":
             context.append(string(part.get("prompt")))
-    draft.user(words, typed)
-    draft.user(context, typed=False)
+    draft.prompt(words, Kind.TEXT if typed else Kind.TASK)
+    for text in context:
+        if report := _TASK_REPORT.match(text):
+            draft.injected(text, Kind.REPORT, agent=report[1], jobs=(Job(report[1], JobStatus.ENDED),))
+        else:
+            draft.injected(text)
 
 
 def _read_assistant(draft: Draft, parts: list[Json]) -> None:
@@ -104,9 +125,8 @@ def _read_output(draft: Draft, call: Call, state: Json) -> None:
     code = details.get("exit")
     code = code if type(code) is int and abs(code) <= 2**32 else None
     running = string(details.get("sessionId")) if details.get("background") is True else ""
-    draft.result(
-        call, text, string(details.get("outputPath")), failed=bool(code), exit_code=code, agent=running
-    )
+    jobs = (Job(running, JobStatus.RUNNING, JobKind.SUBAGENT),) if running else ()
+    draft.result(call, text, string(details.get("outputPath")), failed=bool(code), exit_code=code, jobs=jobs)
     if call.name == "question" and isinstance(answers := details.get("answers"), list):
         for question, chosen in zip(questions(mapping(state.get("input"))).values(), answers, strict=False):
             draft.reply(call, Kind.ANSWER, ", ".join(texts(chosen)), question)

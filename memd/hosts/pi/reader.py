@@ -9,13 +9,22 @@ from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import ROOT, Header, Kind, Record, Tool
+from memd.core.conversation.entries import ROOT, Header, Kind, Record, Stop, Tool
 from memd.hosts.decoding import ExitCode, Tokens, mapping, mappings, seconds, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json, Reader
 
 _SKILL = re.compile(r'<skill name="([^"]+)" location="[^"]*">\n(.*)\n</skill>(?=\n\n|\Z)', re.DOTALL)
 _FILES = re.compile(r'<file name="[^"]*">.*</file>\n', re.DOTALL)
+_TEMPLATE_INPUT = re.compile(
+    r"^<user[_-](input|request|query)>\n?(.*)</user[_-]\1>$", re.DOTALL | re.MULTILINE
+)
+_STOPS = {
+    "stop": Stop.ENDED,
+    "length": Stop.CONTINUES,
+    "aborted": Stop.INTERRUPTED,
+    "error": Stop.INTERRUPTED,
+}
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,9})\s*\Z")
 
 
@@ -84,7 +93,7 @@ def _read_message(draft: Draft, message: _Message) -> int:
     if message.role == "assistant":
         return _read_assistant(draft, message)
     if message.role == "user":
-        draft.user([_without_attachments(draft, text) for text in texts(message.content)])
+        draft.prompt([_without_attachments(draft, text) for text in texts(message.content)])
     elif message.role == "toolResult":
         _read_result(draft, message)
     elif message.role == "bashExecution":
@@ -104,6 +113,10 @@ def _without_attachments(draft: Draft, text: str) -> str:
     if files := _FILES.match(text):
         draft.injected(files[0])
         return text[files.end() :]
+    # A Markdown template that marks where its arguments went.
+    if text.startswith("#") and (typed := _TEMPLATE_INPUT.search(text)):
+        draft.injected(text)
+        return typed[2].strip()
     return text
 
 
@@ -117,6 +130,7 @@ def _read_assistant(draft: Draft, message: _Message) -> int:
             draft.call(string(block.get("id")), string(block.get("name")), mapping(block.get("arguments")))
         else:
             draft.assistant(text_of(block))
+    draft.stop(_STOPS.get(message.stop_reason or ""))
     usage = message.usage
     if not usage or message.stop_reason in ("aborted", "error"):  # The counts of those are partial.
         return 0

@@ -1,0 +1,144 @@
+"""A command line as the simple commands that it runs, by tree-sitter's grammar for Bash.
+
+PowerShell's plain commands and pipes have the same shape, so the one grammar serves both.
+"""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from memd.core.text.paths import is_windows, resolved
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_MOST_CHARS = 40_000
+_MOST_STEPS = 100
+_MOST_DEPTH = 60
+
+_HERE_STRING = re.compile(r"@(['\"])\r?\n.*?(?:\n\1@|\Z)", re.DOTALL)
+_ESCAPED = re.compile(r"\\(.)")
+_NOT_LITERAL = re.compile(r"[$`*?{]")
+_WRITING = (">", ">>", "&>", "&>>", ">|")
+_CHANGES_FOLDER = ("cd", "pushd", "set-location")
+_WRAPPERS = ("env", "time", "timeout", "sudo", "nice", "nohup", "command", "exec")
+_WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
+_NOT_RUN_IN_TURN = ("function_definition", "heredoc_body", "variable_assignment", "declaration_command")
+
+
+class Step(Struct, frozen=True, gc=False):
+    """One simple command."""
+
+    words: tuple[str, ...]  # Without quotes, assignments, or wrappers such as `env` and `timeout`.
+    text: str  # As typed, without redirections.
+    folder: str  # Where it runs, after any `cd` before it.
+    outputs: tuple[str, ...] = ()  # The files that its output is redirected to.
+    piped: bool = False  # It reads the output of the step before it.
+    decisive: bool = True  # If it fails, so does the whole command line.
+
+    @property
+    def program(self) -> str:
+        return self.words[0].rpartition("/")[2].lower().removesuffix(".exe")
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.words[1:] if word and not word.startswith("-")]
+
+    def files(self, names: list[str]) -> tuple[str, ...]:
+        """The paths of those names that the shell takes literally."""
+        literal = (name for name in names if name and not _NOT_LITERAL.search(name))
+        paths = (resolved(name, self.folder) for name in literal)
+        return tuple(path for path in paths if "$" not in path and not path.startswith("/dev/"))
+
+
+@lru_cache(maxsize=256)
+def steps(command: str, folder: str = "") -> tuple[Step, ...]:
+    """The steps of a command line that starts in `folder`, in order. A `cd` is no step."""
+    from tree_sitter import Parser
+
+    text = _HERE_STRING.sub("echo", command[:_MOST_CHARS])
+    if is_windows(folder):
+        text = text.replace("\\\n", " ").replace("\\", "/")
+    # One byte for each character, so that the tree's offsets are offsets into the text.
+    tree = Parser(_bash()).parse(text.encode("ascii", "replace"))
+    walk = _Walk(text, resolved(folder))
+    walk.visit(tree.root_node, 0)
+    return tuple(walk.steps)
+
+
+@cache
+def _bash() -> "Language":
+    """Loaded at the first command, so that an idle daemon and most commands of memd's never pay for it."""
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+class _Walk:
+    """Collects the steps of a syntax tree, following its changes of folder."""
+
+    def __init__(self, text: str, folder: str) -> None:
+        self.steps: list[Step] = []
+        self._text = text
+        self._folder = folder
+        self._joint = ""  # The operator since the last command.
+
+    def visit(self, node: "Node", depth: int) -> None:
+        if depth > _MOST_DEPTH or len(self.steps) >= _MOST_STEPS or node.type in _NOT_RUN_IN_TURN:
+            return
+        if node.type == "command":
+            self._add_command(node)
+        elif node.type == "file_redirect":
+            self._add_redirection(node)
+        elif node.type in ("&&", "||", "|", "|&"):
+            self._joint = node.type
+        else:
+            folder = self._folder
+            for child in node.children:
+                self.visit(child, depth + 1)
+            if node.type == "subshell":
+                self._folder = folder
+            if node.type in ("negated_command", "if_statement", "for_statement", "while_statement", "&"):
+                self._hide_status(len(self.steps))
+
+    def _add_command(self, node: "Node") -> None:
+        parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+        words = [self._word(part) for part in parts]
+        while len(words) > 1 and words[0] in _WRAPPERS and words[1] != "-v":
+            del words[0]
+            while len(words) > 1 and _WRAPPER_ARGUMENT.fullmatch(words[0]):
+                del words[0]
+        joint, self._joint = self._joint, ""
+        piped = joint in ("|", "|&")
+        if joint != "&&":
+            self._hide_status(1 if piped else len(self.steps))
+        if words and words[0].lower() in _CHANGES_FOLDER:
+            # `cd -` and a bare `cd` lead somewhere that the text does not show.
+            self._folder = resolved("$OLDPWD" if words[-1] == "-" else words[-1], self._folder)
+            self._folder = ("" if self._folder == "." else self._folder) if words[1:] else "~"
+        elif words:
+            self.steps.append(Step(tuple(words), self._source(node), self._folder, piped=piped))
+
+    def _add_redirection(self, node: "Node") -> None:
+        target = node.child_by_field_name("destination")
+        if target and self.steps and any(child.type in _WRITING for child in node.children):
+            last = self.steps[-1]
+            self.steps[-1] = replace(last, outputs=last.outputs + last.files([self._word(target)]))
+
+    def _hide_status(self, count: int) -> None:
+        for at in range(max(len(self.steps) - count, 0), len(self.steps)):
+            if self.steps[at].decisive:
+                self.steps[at] = replace(self.steps[at], decisive=False)
+
+    def _word(self, node: "Node") -> str:
+        if node.type in ("command_name", "concatenation"):
+            return "".join(map(self._word, node.children))
+        text = self._source(node)
+        return text[1:-1] if node.type in ("string", "raw_string") else _ESCAPED.sub(r"\1", text)
+
+    def _source(self, node: "Node") -> str:
+        return self._text[node.start_byte : node.end_byte]

@@ -1,0 +1,45 @@
+"""“Where the work stands” holds what the record shows, and nothing else."""
+
+import re
+
+from memd.core.conversation.entries import Job, JobKind, JobStatus, Kind, Origin, Stop, Todo, Tool
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import write_summary
+from tests.support.script import Script
+
+
+def state(script, budget=12_000, cut=None):
+    """The section, without its references."""
+    conversation = script.conversation()
+    text = write_summary(SummaryInput(conversation, "/app"), conversation.spans(cut), budget).text
+    return re.sub(r" \[e\d+\]", "", text.partition("## Where the work stands")[2])
+
+
+def test_the_open_request_is_all_that_was_typed_since_a_turn_ended():
+    script = Script()
+    script.person("Add the CSV export.")
+    script.assistant("The CSV export is finished.", stop=Stop.ENDED)
+    assert "Open request" not in state(script)
+    script.person("Now speed up the login page.")
+    script.work(4)
+    script.person("btw, what time is it in Lima?")
+    script.assistant("All done: it is noon there.", stop=Stop.CONTINUES)
+    script.person("carry on")
+    assert re.search(r"Open request.*login page.\n.*Lima\?\n.*carry on", state(script))
+    assert "CSV" not in state(script)
+
+
+def test_live_work_and_open_todos_outlast_many_turns():
+    script = Script()
+    script.person("Audit the services.")
+    for id in "a71f", "b93c":
+        script.tool(Tool.AGENT, f"Audit {id}", jobs=(Job(id, JobStatus.RUNNING, JobKind.SUBAGENT),))
+    script.add(Origin.INJECTED, Kind.REPORT, "done", agent="a71f", jobs=(Job("a71f", JobStatus.ENDED),))
+    script.tool(Tool.TODO, todos=[Todo("Rotate the keys", "pending", "1"), Todo("Report", "pending", "2")])
+    script.tool(Tool.TODO, todos=[Todo("", "in_progress", "2")])
+    for _ in range(80):
+        script.assistant("That screen is fine.", stop=Stop.ENDED)
+        script.person("Look at the next screen.")
+    text = state(script, 600)
+    assert "subagent b93c (Audit b93c)" in text and "a71f" not in text
+    assert "as last written, 80 requests ago" in text and "in progress (#2): Report" in text
