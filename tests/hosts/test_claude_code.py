@@ -11,13 +11,13 @@ import pytest
 from memd.core.text.marker import compaction_id_in
 from tests.support.answers import LONG, answer
 from tests.support.checks import RULE, assert_paired, assert_sound
-from tests.support.claude_code import FULL, ClaudeCode, prepare
+from tests.support.claude_code import FULL, ClaudeCode, at_the_keyboard, log_in, prepare, use_cloud
 from tests.support.loopback import Call, Raw, Reply
 from tests.support.sandbox import wait_for
+from tests.support.terminal import needs_tmux
 from tests.support.worker import NATIVE_SUMMARY, tokens_in
 
 pytestmark = pytest.mark.client("claude")
-both_routes = pytest.mark.parametrize("route", ["preferred", "direct"])
 
 
 class Agent:
@@ -79,21 +79,13 @@ def tally(sandbox):
 
 
 @pytest.fixture
-def route():
-    return "preferred"
-
-
-@pytest.fixture
-def agent(sandbox, model, route):
+def agent(sandbox, model):
     prepare(sandbox, model)
-    if route == "preferred":  # As against Anthropic's own endpoint.
-        sandbox.env["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1"
     sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
     model.script = Agent()
     return model.script
 
 
-@both_routes
 def test_three_compactions_need_no_summariser_and_the_session_outlives_memd(sandbox, agent):
     sandbox.serve()
     for _ in range(3):
@@ -207,7 +199,6 @@ def test_a_focus_reaches_the_planner(sandbox, agent):
     assert agent.summarising == []
 
 
-@both_routes
 def test_words_that_claude_code_would_take_for_markup_survive_as_typed(sandbox, agent):
     rule = "Always close a details block with </summary>, and never write $& or <analysis>x</analysis>."
     sandbox.serve()
@@ -223,7 +214,6 @@ def test_words_that_claude_code_would_take_for_markup_survive_as_typed(sandbox, 
     assert_sound(agent.turns[-1], quoted)
 
 
-@both_routes
 def test_a_skill_and_a_message_typed_mid_turn_outlast_a_compaction(sandbox, agent):
     skill = sandbox.project / ".claude" / "skills" / "tides" / "SKILL.md"
     skill.parent.mkdir(parents=True)
@@ -245,7 +235,6 @@ def test_a_skill_and_a_message_typed_mid_turn_outlast_a_compaction(sandbox, agen
     assert "The blue crates come first, by the way." in agent.after_compactions[0].text
 
 
-@both_routes
 def test_a_window_that_fills_at_once_is_served_however_far_the_transcript_lags(sandbox, agent):
     sandbox.serve()
     agent.call(bash("true"), full=True)
@@ -274,7 +263,6 @@ def test_a_prompt_that_is_too_long_is_answered_with_a_compaction(sandbox, agent)
     assert agent.summarising == []
 
 
-@both_routes
 def test_a_subagent_is_compacted_with_its_task_and_its_parent_is_not(sandbox, agent):
     task = "Count the gulls on every pier. " + " ".join(f"Pier {n} lies to the north." for n in range(60))
     sandbox.serve()
@@ -300,6 +288,7 @@ def test_a_new_session_gets_project_memory_and_a_prompt_its_hints(sandbox, agent
     claude = ClaudeCode(sandbox)
     claude.say("Check every record.")
     assert "Releases are cut on Thursdays." in agent.turns[0].text
+    assert agent.after_compactions[0].text.count("Releases are cut on Thursdays.") == 1
     assert "4217" not in agent.turns[-1].text
     claude.say("harbour master keeps the code")
     assert "4217" in agent.turns[-1].text
@@ -313,6 +302,106 @@ def test_under_managed_settings_memory_is_added_after_claude_codes_own_summary(s
     assert RULE in agent.turns[-1].text
     assert_paired(agent.turns[-1])
     assert (tally(sandbox)["served"], tally(sandbox)["declined"], tally(sandbox)["added"]) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("plan", ["team", "max"])
+def test_doctors_verdict_on_a_login_is_what_then_happens(sandbox, agent, plan):
+    log_in(sandbox, plan)
+    sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
+    sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
+    (before,) = sandbox.report("doctor")["hosts"]
+    assert before["compaction"] == "not seen yet" and ("Team login" in before["why"]) == (plan == "team")
+
+    agent.work(9, full=True)
+    claude = ClaudeCode(sandbox)
+    claude.say(RULE)
+    claude.quit()
+    assert RULE in agent.turns[-1].text and "Thursdays" in agent.turns[-1].text
+    assert len(agent.summarising) == (plan == "team")
+    wait_for(lambda: tally(sandbox)["committed"] + tally(sandbox)["added"])
+    (after,) = sandbox.report("doctor")["hosts"]
+    assert after["compaction"] == ("added to" if plan == "team" else "replaced")
+
+
+@pytest.mark.parametrize("cloud", ["BEDROCK", "VERTEX"])
+def test_a_cloud_providers_session_is_served_too(sandbox, agent, model, cloud):
+    use_cloud(sandbox, model, cloud)
+    sandbox.serve()
+    agent.work(9, full=True)
+    assert ClaudeCode(sandbox).say(RULE)["result"] == "Done."
+    assert_sound(agent.after_compactions[0])
+    assert agent.summarising == []
+
+
+def test_compacting_straight_after_a_resume_keeps_hooks_draft_plan_and_files_and_counts_them(sandbox, agent):
+    def draft_a_plan(request):
+        path = re.search(r"/\S+/plans/\S+\.md", request.text)[0]
+        return Reply(calls=(Call("Write", {"file_path": path, "content": "First drain the dry dock."}),))
+
+    hook = {"hooks": [{"type": "command", "command": "cat > before-compact.json"}]}
+    options = "--permission-mode", "plan", "--settings", json.dumps({"hooks": {"PreCompact": [hook]}})
+    sandbox.serve()
+    agent.steps.append(draft_a_plan)
+    for number in range(12):
+        (log := sandbox.project / f"log{number}.txt").write_text(
+            f"the tide table {number} is in order\n" * 330
+        )
+        agent.call(Call("Read", {"file_path": str(log)}))
+    first = ClaudeCode(sandbox, *options)
+    first.say(RULE)
+    first.quit()
+    claude = ClaudeCode(sandbox, "--resume", first.id, *options)
+    claude.say("/compact")
+    claude.say("Go on.")
+
+    assert agent.summarising == []
+    assert not json.loads((sandbox.project / "before-compact.json").read_text())["custom_instructions"]
+    assert "First drain the dry dock." in agent.turns[-1].text and "Plan mode" in agent.turns[-1].text
+    reported = int(re.search(r"to (\d+)K", told(claude)[0])[1]) * 1000
+    assert reported == pytest.approx(tokens_in(agent.turns[-1]), rel=0.3)
+
+
+def test_status_knows_a_threshold_that_the_percentage_setting_moved(sandbox, agent):
+    sandbox.env["CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"] = "10"
+    sandbox.serve()
+    claude = ClaudeCode(sandbox)
+    for usage in 97_000, 98_500, 20_000:
+        assert not claude.compactions
+        agent.steps.append(lambda request, usage=usage: Reply("Done.", usage=usage))
+        claude.say("Go on.")
+    assert len(claude.compactions) == 1
+    wait_for(lambda: sandbox.report("status")["sessions"][0]["threshold"] == 98_000)
+
+
+@needs_tmux
+def test_at_the_keyboard_there_is_a_sign_a_command_and_one_line_for_a_compaction(sandbox, agent):
+    sandbox.serve()
+    terminal = at_the_keyboard(sandbox, "--permission-mode", "default")
+    terminal.shows("memd: ready")
+    agent.work(9)
+    terminal.enter(RULE)
+    terminal.shows("Done.")
+    terminal.enter("/memd note The blue crates come first.")
+    terminal.shows("Noted in this session's memory")
+    terminal.enter("/memd status")
+    terminal.shows("left before compaction at 967K")
+    terminal.enter("Anything else?")
+    terminal.shows("Done.", times=2)
+    assert "left before compaction" not in agent.turns[-1].text
+
+    terminal.enter("/compact")
+    assert "Session record" not in terminal.shows(r"memd: compacted \d+K to \d+K tokens")
+    terminal.enter("/memd pause")
+    print(terminal.shows("memd: paused"))
+    terminal.enter("/rewind")
+    print(screen := terminal.shows("Enter to continue"))
+    assert "Session record" not in screen
+    terminal.press("Escape")
+    terminal.enter("Go on.")
+    wait_for(lambda: agent.after_compactions)
+    assert "The blue crates come first." in agent.after_compactions[0].text
+    assert agent.summarising == []
 
 
 def test_with_hooks_off_doctor_says_why_and_the_tools_come_from_the_mcp_server(sandbox, agent):

@@ -25,6 +25,28 @@ def prepare(sandbox, model, **settings):
     }
 
 
+def use_cloud(sandbox, model, cloud):
+    """Make the scripted model stand in for "BEDROCK" or "VERTEX". No credentials are looked for."""
+    sandbox.env |= {
+        f"CLAUDE_CODE_USE_{cloud}": "1",
+        f"CLAUDE_CODE_SKIP_{cloud}_AUTH": "1",
+        f"ANTHROPIC_{cloud}_BASE_URL": model.url,
+        "ANTHROPIC_VERTEX_PROJECT_ID": "trial",
+        "CLOUD_ML_REGION": "us-east5",
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "METADATA_SERVER_DETECTION": "none",
+    }
+
+
+def log_in(sandbox, plan):
+    """Replace the key with a made-up login to a plan such as "team"."""
+    login = {"accessToken": "not-a-token", "expiresAt": 2**42, "subscriptionType": plan}
+    login["scopes"] = ["user:inference", "user:profile"]
+    (sandbox.home / ".claude" / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    del sandbox.env["ANTHROPIC_API_KEY"]
+
+
 class ClaudeCode:
     def __init__(self, sandbox, *arguments):
         self.sandbox = sandbox

@@ -8,12 +8,16 @@ import time
 from contextlib import suppress
 from itertools import count
 
+import pytest
+
 from tests.support.sandbox import wait_for
 
 TMUX = shutil.which("tmux")
 COLUMNS, ROWS = 160, 60
 _SECONDS = 90
 _numbers = count()
+
+needs_tmux = pytest.mark.skipif(not TMUX, reason="tmux is not installed")
 
 
 class Terminal:

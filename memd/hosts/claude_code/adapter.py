@@ -48,7 +48,7 @@ class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
 
     rows: Annotated[list[Row], Meta(min_length=1)]
     trigger: Literal["manual", "auto", "plugin", "precompute"]
-    direct: bool = True  # The mod cannot stand in for the summariser, so Claude Code will restore nothing.
+    direct: bool = True  # The first release's mod can bypass Claude Code, which then restores nothing.
     focus: FocusText | None = None
     tokens: int = 0  # The context at the last response, which may not be written yet.
 
@@ -57,10 +57,11 @@ class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
         return self.trigger == "precompute"
 
     def options(self) -> CompactOptions:
+        """What Claude Code and the hook restore by themselves is still asked for, so that it is counted."""
         return CompactOptions(
             focus=self.focus or None,
             trigger="proactive" if self.trigger == "auto" else "manual",
-            restore=("plan", "skills", "files") if self.direct else (),
+            restore=("briefing", "plan", "skills", "files"),
         )
 
     def is_written(self, conversation: Conversation) -> bool:
@@ -78,7 +79,8 @@ class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
     def fit(self, served: Served, session: Header, conversation: Conversation, milliseconds: float) -> Answer:
         keep = tail_of(self.rows, conversation, served.covered)
         carry_on = [_CARRY_ON] if self.direct and self.trigger == "auto" and not keep else []
-        summary = "\n\n".join(part.strip() for part in (served.summary, *served.restore, *carry_on))
+        restored = served.restore if self.direct else []
+        summary = "\n\n".join(part.strip() for part in (served.summary, *restored, *carry_on))
         missing = sum(row.size for row in unwritten(self.rows, conversation)) // _CHARACTERS_IN_A_TOKEN
         before, after = max(served.tokens_before, self.tokens), served.tokens_after + missing
         told = notice(replace(served, tokens_before=before, tokens_after=after), milliseconds)

@@ -3,16 +3,23 @@
 
 const SOCKET = "__MEMD_SOCKET__";
 const TOOLS = "__MEMD_TOOLS__";
+const HOST = "/v1/hosts/claude-code";
+const COMMAND = {
+  name: "memd",
+  description: "How this session stands, its memory, notes and pausing",
+  argumentHint: "[help]",
+  immediate: true,
+};
 
 const PULSE_SOCKET = SOCKET.replace(/\.sock$/, ".up"); // Open only while a daemon serves.
 const START_MS = 8_000; // systemd holds a request while the daemon starts.
 const PULSE_MS = 800; // All that a frozen daemon costs.
 const LONGEST_MS = 300_000; // Some strategies wait for a model.
+const THRESHOLD_MARGIN = 13_000; // How far the usual threshold lies under the window that is usable.
+const LEAST_THRESHOLD = 1_000; // That the daemon takes.
 
 const told = new Set();
-const summaries = new Map(); // By agent: what to answer Claude Code's own summarising request with.
-let labelsRequests = false; // Whether Claude Code marks that request, which depends on the endpoint.
-let wasBypassed = false;
+const summaries = new Map(); // By marker: what to answer Claude Code's own summarising request with.
 let lending = false;
 
 export function register(on) {
@@ -20,7 +27,16 @@ export function register(on) {
     for (const { name, description, input_schema } of TOOLS) {
       await $.tool.register({ name, description, inputSchema: input_schema, isDeferred: false });
     }
+    await $.command.register(COMMAND);
+    $.clock.after(0, () => showSign($));
     return next(e);
+  });
+
+  on("command.run", { command: COMMAND.name }, async ($, e) => {
+    const typed = { ...(await caller($)), words: e.args };
+    const shown = await ask($, `${HOST}/command`, typed).catch((error) => ({ text: error.message }));
+    await showSign($);
+    return { text: shown.text, context: shown.for_agent ? [shown.for_agent] : [], isTextDisplayOnly: true };
   });
 
   on("tool.run", { tool: /^mcp__memd__/ }, async ($, e) => {
@@ -34,65 +50,64 @@ export function register(on) {
   });
 
   on("session.compact", async ($, e, next) => {
-    const direct = !labelsRequests || wasBypassed;
     let answer;
     try {
-      answer = await ask($, "/v1/hosts/claude-code/compact", await describe($, e, direct));
+      answer = await ask($, `${HOST}/compact`, await describe($, e));
     } catch (error) {
       if (e.trigger !== "precompute") await tellOnce($, `${error.message} Claude Code compacts by itself.`);
       return next(e);
     }
     if (answer.skip) return { skip: answer.skip };
-    const tail = answer.keep.map((index) => e.messages[index]);
-    if (direct) {
-      $.ui.log(answer.notice);
-      return { messages: [userMessage(answer.summary), ...tail] };
-    }
-    return throughEngine($, e, next, answer, tail);
+    return throughEngine($, e, next, answer);
   });
 
   on("http.fetch", ($, e, next) => {
-    if (next.origin.plugin !== "engine") return next(e);
-    const headers = e.init?.headers ?? {};
-    labelsRequests ||= "x-claude-code-request-class" in headers && /\/v1\/messages(\?|$)/.test(e.url);
-    const held = "x-claude-code-compaction" in headers && summaries.get(headers["x-claude-code-agent-id"]);
+    const body = next.origin.plugin === "engine" && typeof e.init?.body === "string" ? e.init.body : "";
+    const held = [...summaries].find(([marker]) => body.includes(marker))?.[1];
     if (!held) return next(e);
+    // Bedrock's stream is binary, which a mod cannot return. After a 404, Claude Code asks without one.
+    if (e.url.endsWith("/invoke-with-response-stream")) return { value: response(404, "text/plain", "") };
     held.taken = true;
-    return { value: asModelReply(`<summary>${held.summary}</summary>`) };
+    return { value: asModelReply(`<summary>${held.summary}</summary>`, JSON.parse(body).stream) };
   });
 
   on("turn.complete", ($, e, next) => {
+    if (!e.agentId) $.clock.after(0, () => showSign($));
     if (!e.agentId) $.clock.after(0, () => lendLogin($));
     return next(e);
   });
 }
 
-// Claude Code compacts as usual, and so restores skills, plan mode and files, but memd is its summariser.
-async function throughEngine($, e, next, answer, tail) {
+// Claude Code compacts as usual, and so runs its hooks and restores skills, plan and files, but memd is its
+// summariser. Only some endpoints get a label on that request, so the mod marks it with a message of its own.
+async function throughEngine($, e, next, answer) {
+  const marker = `memd-${Math.random().toString(36).slice(2)}`;
   const held = { summary: answer.summary, taken: false };
-  summaries.set(e.agentId, held);
-  const result = await next(e).finally(() => summaries.delete(e.agentId));
+  summaries.set(marker, held);
+  const marked = { ...e, messages: [userMessage(marker), ...e.messages] };
+  const result = await next(marked).finally(() => summaries.delete(marker));
   if (result.skip) return result;
   if (!held.taken) {
-    wasBypassed = true;
     const reason = "Claude Code wrote a summary without asking memd.";
-    await tellOnce($, `${reason} memd takes another route from now on.`);
+    await tellOnce($, reason);
     await ask($, `/v1/sessions/${encodeURIComponent(answer.session)}/declined`, { reason }).catch(() => {});
     return result;
   }
   $.ui.log(answer.notice);
-  // Claude Code tidies what it takes for a model's answer, and cuts it at a quoted `</summary>`.
+  // Claude Code tidies what it takes for a model's answer. Blank lines may go, but no words.
   const [first] = result.messages;
-  return { messages: [first.text.includes(answer.summary) ? first : userMessage(answer.summary), ...tail] };
+  const isWhole = withoutBlankLines(first.text).includes(withoutBlankLines(answer.summary));
+  const tail = answer.keep.map((index) => e.messages[index]);
+  return { messages: [isWhole ? first : userMessage(answer.summary), ...tail] };
 }
 
-async function describe($, e, direct) {
+async function describe($, e) {
   const { window, tokens } = e.agentId ? {} : (await $.session.usage()).context;
   return {
     transcript: await transcript($, e.agentId),
     trigger: e.trigger,
     focus: e.instructions,
-    direct,
+    direct: false,
     window,
     tokens,
     rows: e.messages.map((message) => ({
@@ -111,7 +126,7 @@ async function lendLogin($) {
   lending = true;
   try {
     const { context } = await $.session.usage({ breakdown: "summary" });
-    const limits = { window: context.window, threshold: context.breakdown?.autoCompactThreshold };
+    const limits = { window: context.window, threshold: await threshold($, context.breakdown) };
     const session = await open($, undefined, limits);
     for (let job; (job = await nextJob($, session)).job; ) {
       await ask($, `${session}/jobs/${job.job}`, await complete($, job));
@@ -121,6 +136,13 @@ async function lendLogin($) {
   } finally {
     lending = false;
   }
+}
+
+// The threshold that Claude Code reports leaves out its percentage setting, which can only lower it.
+async function threshold($, { autoCompactThreshold: reported } = {}) {
+  const percent = Number.parseFloat(await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"));
+  const share = Math.floor(((reported + THRESHOLD_MARGIN) * percent) / 100);
+  return share > 0 && share < reported ? Math.max(share, LEAST_THRESHOLD) : reported;
 }
 
 async function nextJob($, session) {
@@ -138,6 +160,15 @@ async function complete($, { system, prompt, max_tokens }) {
   } catch (error) {
     return { error: error.message };
   }
+}
+
+async function showSign($) {
+  const { text } = await ask($, `${HOST}/sign`, await caller($)).catch(() => ({ text: "not running" }));
+  $.ui.status(text || undefined);
+}
+
+async function caller($) {
+  return { project: await $.session.root(), transcript: await transcript($) };
 }
 
 async function transcript($, agentId) {
@@ -161,11 +192,11 @@ async function ask($, route, body) {
       await new Promise((resolve) => $.clock.after(PULSE_MS, resolve));
     }
   };
-  const response = await Promise.race([request, pulse()]).catch(() => {
+  const reply = await Promise.race([request, pulse()]).catch(() => {
     throw new Error("The daemon is not answering; `memd doctor` says why.");
   });
-  const answer = JSON.parse(response.text);
-  if (!response.ok) throw new Error(answer.error.message);
+  const answer = JSON.parse(reply.text);
+  if (!reply.ok) throw new Error(answer.error.message);
   return answer;
 }
 
@@ -192,9 +223,17 @@ function userMessage(text) {
   return { role: "user", text, toolUses: [] };
 }
 
-function asModelReply(text) {
+function withoutBlankLines(text) {
+  return text.replace(/\n+/g, "\n");
+}
+
+function asModelReply(text, isStreamed) {
   const usage = { input_tokens: 0, output_tokens: 0 };
   const message = { id: "msg_memd", type: "message", role: "assistant", model: "memd", content: [], usage };
+  if (!isStreamed) {
+    const whole = { ...message, content: [{ type: "text", text }], stop_reason: "end_turn" };
+    return response(200, "application/json", JSON.stringify(whole));
+  }
   const events = [
     { type: "message_start", message },
     { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
@@ -204,5 +243,9 @@ function asModelReply(text) {
     { type: "message_stop" },
   ];
   const stream = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
-  return { status: 200, ok: true, headers: { "content-type": "text/event-stream" }, text: stream };
+  return response(200, "text/event-stream", stream);
+}
+
+function response(status, type, text) {
+  return { status, ok: status === 200, headers: { "content-type": type }, text };
 }

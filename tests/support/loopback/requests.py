@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 APIS = {"/messages": "anthropic", "/chat/completions": "chat", "/responses": "responses"}
+APIS |= {":streamRawPredict": "anthropic", "/invoke": "anthropic"}  # Vertex, and Bedrock without its stream.
 
 
 @dataclass(frozen=True)
