@@ -16,6 +16,7 @@ from tests.support.checks import RULE, assert_sound
 from tests.support.codex import FULL, Codex, is_compaction
 from tests.support.loopback import Call, Reply
 from tests.support.sandbox import wait_for
+from tests.support.terminal import needs_tmux
 from tests.support.worker import NATIVE_SUMMARY, tokens_in
 
 pytestmark = pytest.mark.client("codex")
@@ -105,6 +106,50 @@ def test_through_the_gateway_three_compactions_need_no_summariser_and_the_thread
     codex.say("And without memd?")
     assert "And without memd?" in agent.turns[-1].text and RULE in summary_in(agent.turns[-1])
     assert agent.summarising == []
+
+
+@needs_tmux
+def test_at_the_keyboard_there_is_a_command_and_a_pause_after_compact_doubles_nothing(
+    sandbox, codex, agent, gateway
+):
+    sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
+    terminal = codex.at_the_keyboard()
+    for _ in range(3):
+        agent.run("seq -f 'nothing unusual in record %g' 240")
+    terminal.enter(RULE)
+    terminal.shows("Done.")
+    terminal.enter("$memd status")
+    terminal.shows("% left before compaction")
+    terminal.enter("$memd note The blue crates come first.")
+    terminal.shows("Noted in this session's memory")
+    assert len(agent.turns) == 4
+
+    terminal.enter("/compact")
+    terminal.shows("ompacted")
+    time.sleep(11)  # Codex runs the hook only at the next prompt.
+    terminal.enter("Go on.")
+    terminal.shows("Done.", times=2)
+    print(screen := terminal.shows(r"memd: compacted \d+K to \d+K tokens"))
+    assert "Session record" not in screen
+    for once in "Session record", "blue crates", "Thursdays":
+        assert agent.turns[-1].text.count(once) == 1
+    assert "left before" not in agent.turns[-1].text and agent.summarising == []
+
+
+@pytest.mark.parametrize("name", ["OpenAI", "Azure", "openai"])
+def test_doctor_knows_which_providers_names_take_a_compaction_past_the_gateway(
+    sandbox, codex, agent, gateway, name
+):
+    codex.config.write_text(codex.config.read_text().replace('name = "Loopback"', f'name = "{name}"'))
+    sandbox.serve()
+    agent.fill_the_window()
+    sandbox.run("codex", "exec", RULE, check=False)  # The scripted model cannot compact remotely.
+
+    is_remote = any(asked.body["input"][-1]["type"] == "compaction_trigger" for asked in agent.summarising)
+    (host,) = sandbox.report("doctor")["hosts"]
+    assert is_remote == ("on its servers" in host["why"]) == (name != "openai")
+    assert host["compaction"] == ("added to" if is_remote else "replaced")
 
 
 @pytest.mark.parametrize("state", ["stopped", "frozen"])

@@ -2,6 +2,8 @@
 
 import json
 
+from tests.support.terminal import Terminal
+
 WINDOW = 100_000
 FULL = 95_000  # Reported usage that makes it compact.
 
@@ -55,6 +57,13 @@ class Codex:
         self.started = True
         printed = self.sandbox.run("codex", "exec", "--json", *resume, text).stdout
         return [json.loads(line) for line in printed.splitlines()]
+
+    def at_the_keyboard(self):
+        with self.config.open("a") as config:
+            config.write(f'\n[projects."{self.sandbox.project}"]\ntrust_level = "trusted"\n')
+        terminal = Terminal(self.sandbox, "codex", "--no-alt-screen")
+        terminal.shows("gpt-5.5|GPT-5.5")
+        return terminal
 
 
 def is_compaction(request):
