@@ -219,7 +219,7 @@ class ShimInstaller:
         return self.target()
 
     def to_install(self, site: Site) -> list[Change]:
-        return write(self.target(), _bundled(site, self.source, set()))
+        return write(self.target(), bundled(site, self.source))
 
     def to_uninstall(self, site: Site) -> list[Change]:
         return remove(self.target())
@@ -228,14 +228,15 @@ class ShimInstaller:
         return Diagnosis("replaced", self.why)
 
 
-def _bundled(site: Site, source: Path, included: set[Path]) -> str:
+def bundled(site: Site, source: Path, included: set[Path] | None = None) -> str:
     """Each of memd's modules goes in place of its first import, unexported: OpenCode runs every export."""
+    included = set() if included is None else included
 
     def inline(statement: re.Match[str]) -> str:
         module = (source.parent / statement[1]).resolve()
         if module in included:
             return ""
         included.add(module)
-        return "\n" + _EXPORT.sub("", _bundled(site, module, included))
+        return "\n" + _EXPORT.sub("", bundled(site, module, included))
 
     return _IMPORT.sub(inline, site.shim(source))

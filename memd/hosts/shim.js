@@ -11,7 +11,7 @@ const DEADLINE_MS = 1500;
 const START_MS = 8000; // systemd holds a request while the daemon starts.
 const HEARTBEAT_MS = 300;
 const LONGEST_WAIT_MS = 300_000;
-const RESTORED = ["plan", "skills", "files"]; // Neither client brings these back by itself.
+const RESTORED = ["briefing", "plan", "skills", "files"]; // Neither client brings these back by itself.
 const KNOWN_EDITS = ["replace_prefix", "remove thinking", "remove call", "remove result"];
 KNOWN_EDITS.push("clear result", "clear text", "append result", "append text");
 
@@ -103,6 +103,18 @@ export async function listTools() {
   return tools.map((tool) => ({ ...tool, name: TOOL_PREFIX + tool.name }));
 }
 
+/** The answer to `/memd WORDS`: `text` to show, and perhaps `for_agent`. `caller` says which session it is. */
+export function runCommand(host, caller, words) {
+  const asked = askPatiently(`/v1/hosts/${host}/command`, { ...caller, words });
+  return asked.catch((error) => ({ text: `${error.message} \`memd doctor\` may say why.` }));
+}
+
+/** What the client's status line is to say. Asking also tells the daemon that this shim is running. */
+export async function askSign(host, caller) {
+  const { text } = await ask(`/v1/hosts/${host}/sign`, caller).catch(() => ({ text: "not running" }));
+  return text && `memd: ${text}`;
+}
+
 /** One session of the client, as the daemon knows it. */
 export class Session {
   /** `show(text, level)` puts a line before the person. */
@@ -114,6 +126,8 @@ export class Session {
     this.opened = null;
     this.warned = false;
     this.lending = false;
+    this.notice = ""; // The line about the last fold.
+    this.unbriefed = false; // The client's own summary has taken the place of the briefing.
     this.forgetView();
   }
 
@@ -161,12 +175,13 @@ export class Session {
       this.edits = view.edits;
       this.unrecorded = view.record;
       this.noSubtasks = view.no_subtasks;
-      if (view.notice) this.show(view.notice, "info");
+      if (view.notice) this.show((this.notice = view.notice), "info");
     });
   }
 
   /** A compaction, or nothing if the client is to make its own. `check` throws if it cannot be used. */
   compact(request, check = () => {}) {
+    this.unbriefed = true;
     return this.attempt(async () => {
       const compaction = await this.post("compact", { ...request, restore: RESTORED }, askPatiently);
       try {
@@ -176,6 +191,7 @@ export class Session {
         await this.post("declined", { reason: error.message });
         throw error;
       }
+      this.unbriefed = false;
       this.show(compaction.notice, "info");
       return { ...compaction, summary: [compaction.summary, ...(compaction.restore ?? [])].join("\n\n") };
     });
@@ -184,7 +200,8 @@ export class Session {
   /** What to add to a prompt: project memory for a session's first, and hints and notes for the rest. */
   async contextFor(prompt, isFirst) {
     const newcomer = { project: this.opening.project, session: this.id };
-    const asked = isFirst ? ask("/v1/briefing", newcomer) : this.post("hints", { prompt });
+    const asked = isFirst || this.unbriefed ? ask("/v1/briefing", newcomer) : this.post("hints", { prompt });
+    this.unbriefed = false;
     return (await asked.catch(() => ({}))).text ?? "";
   }
 

@@ -11,19 +11,21 @@ from memd.core.text.marker import compaction_id_in
 from tests.support.answers import LONG, answer
 from tests.support.checks import RULE, assert_paired, assert_sound
 from tests.support.loopback import Call, Hang, Raw, Reply
-from tests.support.opencode import OpenCode
+from tests.support.opencode import OpenCode, OpenCode2
 from tests.support.pi import Pi
 from tests.support.sandbox import wait_for
+from tests.support.terminal import needs_tmux
 from tests.support.transcripts import read
 from tests.support.worker import NATIVE_SUMMARY, Worker, bash, tokens_in
 
 WINDOW, OUTPUT = 60_000, 8_000
 STEPS_IN_A_WINDOW = 24
-PI, OPENCODE = (
-    pytest.param(kind, marks=pytest.mark.client(kind.name), id=kind.name) for kind in (Pi, OpenCode)
+PI, OPENCODE, OPENCODE_2 = (
+    pytest.param(kind, marks=pytest.mark.client(kind.program), id=kind.program)
+    for kind in (Pi, OpenCode, OpenCode2)
 )
 
-both = pytest.mark.parametrize("client", [PI, OPENCODE], indirect=True)
+every = pytest.mark.parametrize("client", [PI, OPENCODE, OPENCODE_2], indirect=True)
 only_pi = pytest.mark.parametrize("client", [PI], indirect=True)
 only_opencode = pytest.mark.parametrize("client", [OPENCODE], indirect=True)
 
@@ -51,9 +53,10 @@ def assert_no_step_is_lost(request):
     assert kept == list(range(kept[0], kept[-1] + 1))
 
 
-@both
+@every
 def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, client, worker):
     sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
     worker.plan(3 * STEPS_IN_A_WINDOW)
     assert client.say(f"{RULE} Now check every record.") == "Done."
 
@@ -61,6 +64,7 @@ def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, 
     for request in worker.after_compactions:
         assert_sound(request)
     for request in worker.turns[1:]:
+        assert request.text.count("Releases are cut on Thursdays.") == 1
         assert_paired(request)
         assert_no_step_is_lost(request)
     assert worker.cache_breaks == len(worker.after_compactions)
@@ -70,6 +74,7 @@ def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, 
         client.summaries
     )
     assert "stepped aside" not in client.shown
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "replaced"
 
     def resume(prompt):
         before = results_in(worker.turns[-1])
@@ -87,18 +92,18 @@ def test_a_session_of_three_windows_needs_no_summary_and_outlives_memd(sandbox, 
     assert (worker.overflows, worker.asides) == (0, [])
 
 
-@both
+@every
 def test_a_file_that_was_read_comes_back_fresh_after_a_fold(sandbox, client, worker):
     sandbox.serve()
     (notes := sandbox.project / "notes.txt").write_text("The gate code is 1111.")
-    worker.steps.append(Call("read", {"path" if client.name == "pi" else "filePath": str(notes)}))
+    worker.steps.append(Call("read", {"filePath" if client.program == "opencode" else "path": str(notes)}))
     worker.steps.append(bash("echo The gate code is $((2 * 1111)). > notes.txt"))
     worker.plan(STEPS_IN_A_WINDOW + 3)
     assert client.say("Check every record.") == "Done."
     assert "The gate code is 2222." in worker.after_compactions[0].text
 
 
-@both
+@every
 def test_the_clients_own_threshold_is_served_and_a_collapsed_detail_comes_back(sandbox, client, worker):
     sandbox.configure('[prune]\ntrigger = "reactive"\n')
     sandbox.serve()
@@ -120,7 +125,7 @@ def test_the_clients_own_threshold_is_served_and_a_collapsed_detail_comes_back(s
     assert session["compactions"]["served"] == len(client.summaries) > 0
 
 
-@both
+@every
 @pytest.mark.parametrize("state", ["stopped", "frozen"])
 def test_without_the_daemon_the_client_compacts_by_itself_and_says_so_once(sandbox, client, worker, state):
     if state == "frozen":
@@ -133,11 +138,11 @@ def test_without_the_daemon_the_client_compacts_by_itself_and_says_so_once(sandb
     assert NATIVE_SUMMARY in client.summaries[0]
     assert NATIVE_SUMMARY in worker.turns[-1].text
     assert client.shown.count("memd stepped aside") == 1
-    if client.name == "opencode":
+    if client.program == "opencode":
         assert client.query("SELECT title FROM session") == ["Trial"]
 
 
-@both
+@every
 def test_a_prompt_that_the_provider_finds_too_long_is_compacted_and_sent_again(sandbox, client, worker):
     sandbox.serve()
     worker.window = 35_000  # Less than the client believes.
@@ -148,7 +153,7 @@ def test_a_prompt_that_the_provider_finds_too_long_is_compacted_and_sent_again(s
     assert_sound(worker.after_compactions[0])
 
 
-@both
+@every
 def test_observing_leaves_the_compaction_to_the_client(sandbox, client, worker):
     sandbox.configure("[compact]\nobserve_only = true\n")
     sandbox.serve()
@@ -161,7 +166,7 @@ def test_observing_leaves_the_compaction_to_the_client(sandbox, client, worker):
     assert session["compactions"]["observed"] == 1
 
 
-@both
+@every
 def test_hints_and_project_memory_reach_the_model_but_are_not_the_persons_words(sandbox, client, worker):
     sandbox.configure("[recall]\nhints = true\n")
     sandbox.serve()
@@ -183,7 +188,7 @@ def test_hints_and_project_memory_reach_the_model_but_are_not_the_persons_words(
     ]
 
 
-@both
+@every
 def test_what_the_agent_is_done_with_goes_once_the_cache_is_cold(sandbox, client, worker):
     sandbox.configure("[prune]\ntags = true\n")
     sandbox.serve()
@@ -210,7 +215,7 @@ def test_what_the_agent_is_done_with_goes_once_the_cache_is_cold(sandbox, client
     assert results_in(cold)[-5:] == results_in(warm)[-5:]
 
 
-@both
+@every
 def test_a_fold_before_the_last_answer_is_recorded_and_wakes_nobody(sandbox, client, worker):
     sandbox.serve()
 
@@ -224,6 +229,41 @@ def test_a_fold_before_the_last_answer_is_recorded_and_wakes_nobody(sandbox, cli
     client.say("Check every record.")
     assert worker.after_compactions == worker.turns[-1:]
     assert len(client.summaries) == 1
+
+
+@every
+@needs_tmux
+def test_at_the_keyboard_there_is_a_command_and_one_line_for_a_compaction(sandbox, client, worker):
+    def command(words, answer):
+        terminal.enter(f"/memd {words}")
+        print(terminal.shows(answer))
+        if client.program == "opencode2":
+            terminal.press("Escape")
+
+    has_a_sign = client.program != "opencode"
+    sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
+    terminal = client.at_the_keyboard()
+    if has_a_sign:
+        terminal.shows("memd: ready")
+    worker.plan(12)
+    terminal.enter(RULE)
+    terminal.shows("Done.")
+    command("status", "% left before")
+    command("note The blue crates come first.", "Noted in this")
+    command("next", "A compaction now would take")
+    turns = len(worker.turns)
+
+    terminal.enter("/compact")
+    wait_for(lambda: client.summaries)
+    print(screen := terminal.shows(r"memd: compacted \d+K to \d+K tokens"))
+    assert "Session record" not in screen and "Thursdays" not in screen
+    terminal.enter("Go on.")
+    wait_for(lambda: len(worker.turns) > turns)
+    assert_sound(worker.turns[-1])
+    assert "blue crates" in worker.turns[-1].text and "Thursdays" in worker.turns[-1].text
+    assert "left before" not in worker.turns[-1].text and len(worker.turns) == 14
+    command("pause", "memd: paused" if has_a_sign else "memd is paused")
 
 
 @only_pi
@@ -240,9 +280,13 @@ def test_compact_with_a_focus_is_served(sandbox, client, worker):
 
 
 @pytest.mark.parametrize(
-    ("client", "login"), [(Pi, "answers"), (Pi, "hangs"), (OpenCode, "answers")], indirect=["client"]
+    ("client", "login"),
+    [
+        pytest.param(kind, login, marks=pytest.mark.client(kind.program))
+        for kind, login in [(Pi, "answers"), (Pi, "hangs"), (OpenCode, "answers"), (OpenCode2, "answers")]
+    ],
+    indirect=["client"],
 )
-@pytest.mark.client("pi", "opencode")
 def test_the_clients_login_serves_background_jobs_and_holds_up_no_turn(sandbox, client, worker, login):
     sandbox.configure('[model]\nprovider = "host"\n')
     sandbox.serve()

@@ -7,11 +7,14 @@ from contextlib import closing
 from subprocess import PIPE
 from urllib.request import ProxyHandler, Request, build_opener
 
+from tests.support.terminal import Terminal
+
 QUIET = "AUTOUPDATE MODELS_FETCH LSP_DOWNLOAD DEFAULT_PLUGINS SHARE"
 
 
 class OpenCode:
-    name = "opencode"
+    name = program = "opencode"
+    options = ()
 
     def __init__(self, sandbox, model, window, output):
         self.sandbox = sandbox
@@ -36,12 +39,27 @@ class OpenCode:
         """Start OpenCode, or resume its session, and return the answer."""
         session, self.session = self.session, ["--continue"]
         # As one argument, the prompt would reach the model in quotation marks.
-        command = ["opencode", "run", "--format", "json", "--print-logs", *session, *options, *text.split()]
+        command = [
+            "opencode",
+            "run",
+            "--format",
+            "json",
+            "--print-logs",
+            *self.options,
+            *session,
+            *options,
+            *text.split(),
+        ]
         done = self.sandbox.run(*command, check=False)  # It fails even for an error that it got over.
         self.shown += done.stderr
         events = map(json.loads, done.stdout.splitlines())
         texts = [event["part"]["text"] for event in events if event["type"] == "text"]
         return texts[-1] if texts else done.stdout[-500:]
+
+    def at_the_keyboard(self):
+        terminal = Terminal(self.sandbox, "opencode", *self.options)
+        terminal.shows("Ask anything")
+        return terminal
 
     def new_session(self):
         self.session = ["--title", "Trial"]
@@ -67,5 +85,18 @@ class OpenCode:
         """Of the compactions in OpenCode's own record."""
         return self.query(
             "SELECT part.data ->> 'text' FROM part JOIN message ON message.id = message_id "
-            "WHERE message.data ->> 'summary' = 1 AND part.data ->> 'type' = 'text' ORDER BY part.id"
+            "WHERE part.data ->> '$.metadata.memd_notice' NOT NULL OR (message.data ->> 'summary' = 1 "
+            "AND part.data ->> 'type' = 'text' AND part.data ->> 'text' NOT LIKE 'memd: %') ORDER BY part.id"
+        )
+
+
+class OpenCode2(OpenCode):
+    program = "opencode2"
+    options = ("--standalone",)  # Its background service would outlive the test.
+
+    @property
+    def summaries(self):
+        return self.query(
+            "SELECT coalesce(data ->> '$.metadata.memd_summary', data ->> 'summary') FROM session_message "
+            "WHERE type = 'compaction' AND data ->> 'status' = 'completed' ORDER BY seq"
         )

@@ -3,9 +3,11 @@
 import json
 from subprocess import PIPE
 
+from tests.support.terminal import Terminal
+
 
 class Pi:
-    name = "pi"
+    name = program = "pi"
 
     def __init__(self, sandbox, model, window, output):
         self.sandbox = sandbox
@@ -29,6 +31,11 @@ class Pi:
         done = self.sandbox.run(*self._command, "-p", text)
         self.shown += done.stderr
         return done.stdout.strip()
+
+    def at_the_keyboard(self):
+        terminal = Terminal(self.sandbox, *self._command)
+        terminal.shows("scripted")
+        return terminal
 
     def compact(self, focus):
         """As `/compact FOCUS` does."""

@@ -19,6 +19,7 @@ TOOLS = (
     "awk basename bash cat chmod cp cut date dirname echo env find git grep head id ls mkdir mv printf "
     "readlink rm sed seq sh sleep sort tail touch tr true uname wc which"
 )
+_COMMANDS = {"opencode2": "opencode"}  # Both versions install the same command.
 
 
 def why_not(client):
@@ -54,7 +55,7 @@ class Sandbox(ExitStack):
         programs = [Path(found) for tool in TOOLS.split() if (found := shutil.which(tool, path=os.defpath))]
         programs += [CLIENTS / name for name in ("node", *clients)]
         for program in (*programs, *Path(sys.executable).parent.glob("memd*")):
-            (self.bin / program.name).symlink_to(program)
+            (self.bin / _COMMANDS.get(program.name, program.name)).symlink_to(program)
         self.env = {
             "PATH": str(self.bin),
             "HOME": str(self.home),

@@ -1,11 +1,14 @@
 """A scripted model that works like an agent: it calls tools, counts its input, and has a window."""
 
+import re
 from collections import deque
+from dataclasses import replace
 from itertools import pairwise
 
 from tests.support.loopback import Call, Raw, Reply
 
 NATIVE_SUMMARY = "A summary that the client's own model wrote."
+_SUMMARISING = re.compile(r"You MUST summarize|Update the existing checkpoint")  # OpenCode 2 keeps its tools.
 
 
 def tokens_in(request):
@@ -14,6 +17,12 @@ def tokens_in(request):
 
 def bash(command):
     return Call("bash", {"command": command, "description": "Run a step"})
+
+
+def _with_shell(reply):
+    """For a client whose tool goes by that name."""
+    calls = [replace(call, name="shell") if call.name == "bash" else call for call in reply.calls]
+    return replace(reply, calls=tuple(calls))
 
 
 class Worker:
@@ -40,13 +49,15 @@ class Worker:
         if not request.tools:
             self.asides.append(request)
             return self.aside(request)
+        if _SUMMARISING.match(request.items[-1].text):
+            self.asides.append(request)
+            return Reply(f"## Objective\n{NATIVE_SUMMARY}")
         self.turns.append(request)
         if not self.steps:
             return Reply("Done.", usage=tokens)
         step = self.steps.popleft()
-        if callable(step):
-            return step(request)
-        return Reply("Carrying on.", (step,), thinking="What next?", usage=tokens)
+        reply = step(request) if callable(step) else Reply("Carrying on.", (step,), "What next?", tokens)
+        return _with_shell(reply) if "shell" in request.tools and isinstance(reply, Reply) else reply
 
     @property
     def after_compactions(self):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from memd.hosts.files import folder_from
-from memd.hosts.installer import ShimInstaller
+from memd.hosts.opencode.installer import OpenCodeInstaller, plugins
 from memd.hosts.opencode.storage import OPENING, SIGNATURE, Database, Export, Following, changed_since
 from memd.hosts.source import Host, Source
 
@@ -29,13 +29,13 @@ def _sessions(start: bytes, path: Path, since: float) -> list[str] | None:
     return changed_since(path, since) if start.startswith(SIGNATURE) else None
 
 
-_INSTALLER = ShimInstaller(
+_INSTALLER = OpenCodeInstaller(
     name="opencode",
     program="opencode",
-    tested=((1, 19, 5),),
-    source=Path(__file__).with_name("plugin.js"),
-    target=lambda: folder_from("XDG_CONFIG_HOME", "~/.config") / "opencode" / "plugins" / "memd.js",
-    why="A plugin shapes each request and answers as the model that OpenCode compacts with.",
+    tested=((1, 19, 5), (2, 2, 5)),
+    source=Path(__file__).with_name("entry.js"),
+    target=lambda: plugins() / "memd.js",
+    why="A plugin shapes each request and supplies each compaction.",
 )
 
 HOST = Host(

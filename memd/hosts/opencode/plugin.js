@@ -1,17 +1,16 @@
-// memd for OpenCode. `memd setup` writes this file and `memd uninstall` removes it.
+// The plugin for OpenCode 1.
 //
 // No hook can supply a summary, so the plugin poses as the model that OpenCode compacts with. OpenCode
 // has no fallback for that model: when memd steps aside, the plugin itself asks the person's own.
 
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
-import { applyEdits, listTools, NO_SUBTASKS, Session } from "../shim.js";
+import { applyEdits, askSign, listTools, NO_SUBTASKS, runCommand, Session } from "../shim.js";
+import { DATABASE } from "./database.js";
 import { completion, formFor, isCompaction, limits, modelNamed, textOf } from "./forms.js";
 
 const PROVIDER = "memd";
 const TEMPORARY = "memd: temporary"; // The daemon never reads a session with this title.
-const DATA = join(process.env.XDG_DATA_HOME || join(homedir(), ".local/share"), "opencode");
-const DATABASE = resolve(DATA, process.env.OPENCODE_DB || "opencode.db");
+const COMMAND = "memd";
+const READING_MS = { least: 5_000, perCharacter: 15 }; // How long a toast stays.
 
 /** A session, with what the hooks of one compaction have to tell each other. */
 class OpenCodeSession extends Session {
@@ -19,6 +18,7 @@ class OpenCodeSession extends Session {
   queued; // The id of the last fold that was sent to be recorded.
   recording = false; // The compaction that is queued or running is that fold's.
   compacting = false;
+  forAgent; // What `/memd` has left for the next prompt.
   head; // The id of the last message that OpenCode wants summarised.
   keepTail; // Makes OpenCode keep the fold's tail in place of its own.
 }
@@ -37,7 +37,8 @@ export const MemdPlugin = async ({ client, directory }) => {
   const catalogue = async () => (models ??= await data(client.config.providers.bind(client.config)));
 
   function show(message, level) {
-    client.tui.showToast({ body: { message, variant: level } }).catch(() => {});
+    const duration = READING_MS.least + message.length * READING_MS.perCharacter;
+    client.tui.showToast({ body: { message, variant: level, duration } }).catch(() => {});
     client.app
       .log({ body: { service: "memd", level: level === "info" ? "info" : "warn", message } })
       .catch(() => {});
@@ -93,6 +94,13 @@ export const MemdPlugin = async ({ client, directory }) => {
     return data(client._client[method].bind(client._client), request);
   }
 
+  /** OpenCode prints a summary whole. So it gets one line, and the model gets the text in a hidden part. */
+  async function behindNotice({ id, sessionID, messageID }, text, notice) {
+    const metadata = { memd_notice: notice };
+    await changePart("patch", { id: `${id}m`, sessionID, messageID, type: "text", text, synthetic: true, metadata });
+    return notice;
+  }
+
   async function summaryFor(id, session) {
     const part = (await recent(id)).flatMap(({ parts }) => parts).findLast(isCompaction);
     const fold = session.unrecorded;
@@ -102,19 +110,23 @@ export const MemdPlugin = async ({ client, directory }) => {
       const keepTail = () => changePart("patch", { ...part, tail_start_id: fold.keep_from });
       await keepTail();
       Object.assign(session, { keepTail, unrecorded: null });
-      return fold.summary;
+      return behindNotice(part, fold.summary, session.notice);
     }
     // After an overflow OpenCode may drop more than the head that it showed, so everything is covered.
     const cut = part.overflow || !session.head ? { tail_tokens: 0 } : { keep_after: session.head };
     session.recording &&= part.auto;
     const trigger = part.overflow ? "reactive" : part.auto ? "proactive" : "manual";
-    return (await session.compact({ ...cut, trigger }))?.summary;
+    const served = await session.compact({ ...cut, trigger });
+    return served && behindNotice(part, served.summary, served.notice);
   }
 
   /** What OpenCode would have had without memd: its own prompt, answered by the person's model. */
   async function ownSummary(id, session, { messages }) {
     const { content } = messages.at(-1);
-    const prompt = typeof content === "string" ? content : textOf(content);
+    const parts = (await api("messages", { path: { id } })).flatMap(({ parts }) => parts);
+    const hidden = parts.findLast(({ metadata }) => metadata?.memd_notice);
+    let prompt = typeof content === "string" ? content : textOf(content);
+    if (hidden) prompt = prompt.replace(hidden.metadata.memd_notice, () => hidden.text);
     const model = ownCompactionModel ?? session.model;
     const { text, error } = await borrow(id, prompt, { agent: "compaction", model });
     if (!text) throw new Error(error ?? "The model wrote no summary.");
@@ -181,6 +193,8 @@ export const MemdPlugin = async ({ client, directory }) => {
 
   return {
     async config(config) {
+      const description = "How this session stands, its memory, notes and pausing";
+      config.command = { ...config.command, [COMMAND]: { template: "$ARGUMENTS", description } };
       if (config.disabled_providers?.includes(PROVIDER)) return;
       serving = true;
       settings = config.compaction;
@@ -232,14 +246,26 @@ export const MemdPlugin = async ({ client, directory }) => {
       await session.attempt(async () => {
         if (session.recording && !session.compacting) await withdrawRecord(id, session);
         const earlier = await api("messages", { path: { id }, query: { limit: 1 } });
-        const text = await session.contextFor(textOf(parts), !earlier.length);
+        const [context] = await Promise.all([
+          session.contextFor(textOf(parts), !earlier.length),
+          askSign("opencode", session.opening), // There is no place for the sign, but doctor hears of the plugin.
+        ]);
+        const text = [context, session.forAgent].filter(Boolean).join("\n\n");
+        session.forAgent = undefined;
         const ids = { id: `${parts.at(-1).id}m`, sessionID: id, messageID: message.id };
         if (text) parts.push({ ...ids, type: "text", text, synthetic: true });
       });
     },
 
-    /** OpenCode stores a command's template as if the person had typed it. */
-    async "command.execute.before"({ command, arguments: rest }, { parts }) {
+    async "command.execute.before"({ command, arguments: rest, sessionID }, { parts }) {
+      if (command === COMMAND) {
+        const session = sessionOf(sessionID);
+        const { text, for_agent } = await runCommand("opencode", session.opening, rest);
+        session.forAgent = for_agent || session.forAgent;
+        show(text, "info");
+        throw new Error("memd has answered."); // Nothing else keeps a command from the model.
+      }
+      // OpenCode stores a command's template as if the person had typed it.
       const template = parts.find((part) => part.type === "text");
       if (template) template.metadata = { ...template.metadata, memd_typed: `/${command} ${rest}`.trim() };
     },

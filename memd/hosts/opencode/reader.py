@@ -17,6 +17,7 @@ _SKILL_COMMAND = re.compile(
     r"^Base directory for this skill: .*?([^/\\\n]+)$(?:\nRelative paths in this skill.*)?", re.MULTILINE
 )
 _TASK_REPORT = re.compile(r'<task id="([^"]+)" state="(?:completed|error)">')
+_NOTICE = re.compile(r"memd: compacted .*")
 
 
 class _Cache(msgspec.Struct):
@@ -55,7 +56,8 @@ def read_message(raw: Json, id: str, parent: str, header: Header) -> Record:
         _read_user(draft, message.parts, typed=not header.parent)
     elif info.summary is True:
         text = "\n".join(string(part.get("text")) for part in message.parts if part.get("type") == "text")
-        if text.strip() and not info.error:  # OpenCode ignores a compaction that failed.
+        # OpenCode ignores a compaction that failed. Where memd gave it a notice, the summary came before.
+        if text.strip() and not info.error and not _NOTICE.fullmatch(text):
             draft.summary(text)
     elif info.role == "assistant":
         _read_assistant(draft, message.parts)

@@ -5,7 +5,6 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -16,6 +15,8 @@ from memd.core.errors import MemdError, NotFound
 from memd.hosts.decoding import mapping, objects, string
 from memd.hosts.files import fingerprint, opened
 from memd.hosts.opencode.reader import read_message
+from memd.hosts.opencode.tables import Tables, tables_in
+from memd.hosts.opencode.version2.messages import as_version_1
 from memd.hosts.source import PULL_BYTES, Batch, Json, NotYet
 
 SIGNATURE = b"SQLite format 3\0"
@@ -99,8 +100,13 @@ def _checksum(ids: list[str]) -> int:
 
 def changed_since(path: Path, since: float) -> list[str]:
     with _reading(path) as db:
-        rows = db.execute(f"SELECT id FROM session WHERE time_updated >= ? AND {_OBSERVED}", [since * 1000])
-        return [id for (id,) in rows]
+        query = f"SELECT id FROM {{}} WHERE time_updated >= ? AND {_OBSERVED}"
+        rows = (
+            row
+            for tables in tables_in(db)
+            for row in db.execute(query.format(tables.sessions), [since * 1000])
+        )
+        return list(dict.fromkeys(id for (id,) in rows))
 
 
 class Database:
@@ -109,25 +115,45 @@ class Database:
     def __init__(self, path: Path, session: str) -> None:
         """Without `session`, the one that the person used last."""
         self._path = path
-        which = "id = :id" if session else "parent_id IS NULL"
-        query = f"SELECT id, directory, parent_id FROM session WHERE {which} AND {_OBSERVED}"
         with _reading(path) as db:
-            row = db.execute(f"{query} ORDER BY time_updated DESC", {"id": session}).fetchone()
-        if row is None:
+            found = _find(db, session)
+        if found is None:
             raise NotFound(f"{path} holds no session{f' {session[:80]!r}' if session else ''}.")
-        self.header = Header("opencode", row[0], row[1], row[2] or "")
+        self.header = found.header
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
-        session = [self.header.id]
         with _reading(self._path) as db:
-            if not db.execute("SELECT 1 FROM session WHERE id = ?", session).fetchone():
+            if not (found := _find(db, self.header.id)):
                 raise NotFound("The session has been deleted in OpenCode.")
-            rows = db.execute(
-                "SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id", session
-            )
-            ids = [id for (id,) in rows]
-            yield Snapshot(ids[: _settled(db, ids)], partial(_message, db, ids))
+            ids = [id for (id,) in db.execute(found.tables.message_ids, [self.header.id])]
+
+            def load(index: int) -> Json:
+                return found.tables.load(db, ids[index])
+
+            yield Snapshot(ids[: _settled(len(ids), load)], load)
+
+
+class _Found(NamedTuple):
+    """A session's row."""
+
+    updated: int
+    header: Header
+    tables: Tables
+
+
+def _find(db: sqlite3.Connection, session: str) -> _Found | None:
+    """OpenCode 2 copies the sessions of version 1 under their ids, so the copy that was used last counts."""
+    which = "id = :id" if session else "parent_id IS NULL"
+    query = f"SELECT time_updated, id, directory, parent_id FROM {{}} WHERE {which} AND {_OBSERVED}"
+    found = [
+        _Found(updated, Header("opencode", id, directory, parent or ""), tables)
+        for tables in tables_in(db)
+        for updated, id, directory, parent in db.execute(
+            f"{query.format(tables.sessions)} ORDER BY time_updated DESC LIMIT 1", {"id": session}
+        )
+    ]
+    return max(found, key=lambda one: one.updated, default=None)
 
 
 @contextmanager
@@ -141,31 +167,17 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
         raise MemdError(f"{path} cannot be read as OpenCode's database: {error}.") from None
 
 
-def _settled(db: sqlite3.Connection, ids: list[str]) -> int:
+def _settled(count: int, load: Callable[[int], Json]) -> int:
     """Only the newest response can be under way; an unfinished one before it was cut off for good."""
-    for index in reversed(range(len(ids))):
-        info = _info(db, ids[index])
+    for index in reversed(range(count)):
+        info = load(index)["info"]
         if info.get("role") == "assistant":
-            time = info.get("time")
-            return len(ids) if isinstance(time, dict) and time.get("completed") else index
-    return len(ids)
-
-
-def _message(db: sqlite3.Connection, ids: list[str], index: int) -> Json:
-    rows = db.execute("SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id", [ids[index]])
-    return {"info": _info(db, ids[index]), "parts": [_parsed(data) for (data,) in rows]}
-
-
-def _info(db: sqlite3.Connection, id: str) -> Json:
-    return _parsed(db.execute("SELECT CAST(data AS BLOB) FROM message WHERE id = ?", [id]).fetchone()[0])
-
-
-def _parsed(data: bytes | None) -> Json:
-    return next((found for found, _ in objects(data or b"")), None) or {}
+            return count if mapping(info.get("time")).get("completed") else index
+    return count
 
 
 class Export:
-    """The JSON document that `opencode export` writes."""
+    """The JSON document that `opencode export` writes, or in version 2 `opencode session export`."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -189,10 +201,11 @@ class Export:
         info, messages = mapping(document.get("info")), document.get("messages")
         if not (string(info.get("id")) and isinstance(messages, list)):
             raise MemdError(f"{self._path} is not a transcript of an agent that memd knows.")
-        self.header = Header(
-            "opencode", info["id"], string(info.get("directory")), string(info.get("parentID"))
-        )
-        self._messages: list[Json] = [mapping(message) for message in messages]
+        folder = string(mapping(info.get("location", info)).get("directory"))
+        self.header = Header("opencode", info["id"], folder, string(info.get("parentID")))
+        self._messages: list[Json] = [
+            as_version_1(one) if "type" in one else one for one in map(mapping, messages)
+        ]
         self._version = version
 
 

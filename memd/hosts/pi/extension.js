@@ -1,7 +1,7 @@
 // memd for pi. `memd setup` writes this file and `memd uninstall` removes it.
 
 import { existsSync } from "node:fs";
-import { applyEdits, editedText, listTools, NO_SUBTASKS, Session } from "../shim.js";
+import { applyEdits, askSign, editedText, listTools, NO_SUBTASKS, runCommand, Session } from "../shim.js";
 
 const RESERVED_TOKENS = 16_384; // What pi keeps free, unless its settings say otherwise.
 const TRIGGERS = { manual: "manual", threshold: "proactive", overflow: "reactive" };
@@ -66,6 +66,22 @@ async function complete(registry, model, job, signal) {
   return { text, stop_reason: reply.stopReason, tokens: reply.usage?.totalTokens };
 }
 
+/** pi redraws its chat after a compaction, which wipes a notification. Its status line stays. */
+function show(ctx, text, level) {
+  if (!ctx.hasUI) return console.error(text);
+  ctx.ui.setStatus("memd", text);
+  if (level !== "info") ctx.ui.notify(text, level);
+}
+
+function callerOf(ctx) {
+  return { project: ctx.cwd, transcript: ctx.sessionManager.getSessionFile() };
+}
+
+async function showSign(ctx) {
+  const sign = await askSign("pi", callerOf(ctx));
+  if (ctx.hasUI) ctx.ui.setStatus("memd", sign || undefined);
+}
+
 export default function memd(pi) {
   const sessions = new Map();
   const offered = new Set();
@@ -78,7 +94,7 @@ export default function memd(pi) {
     if (!sessions.has(transcript))
       sessions.set(transcript, new Session("pi", ctx.sessionManager.getSessionId()));
     const session = sessions.get(transcript);
-    session.show = (text, level) => (ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text));
+    session.show = (text, level) => show(ctx, text, level);
     session.opening = { transcript, project: ctx.cwd, ...limits(ctx.model, pi.getSettings?.().compaction) };
     return session;
   }
@@ -103,8 +119,21 @@ export default function memd(pi) {
     }
   }
 
-  on("before_agent_start", async (session, { prompt }) => {
-    await offerTools();
+  pi.registerCommand("memd", {
+    description: "How this session stands, its memory, notes and pausing",
+    async handler(words, ctx) {
+      const { text, for_agent: content } = await runCommand("pi", callerOf(ctx), words);
+      if (content) pi.sendMessage({ customType: "memd", content, display: false }, { deliverAs: "nextTurn" });
+      await showSign(ctx);
+      if (ctx.hasUI) ctx.ui.notify(text, "info");
+      else console.error(text);
+    },
+  });
+
+  on("session_start", (_session, _event, ctx) => showSign(ctx));
+
+  on("before_agent_start", async (session, { prompt }, ctx) => {
+    await Promise.all([offerTools(), showSign(ctx)]);
     const content = await session.contextFor(prompt, !existsSync(session.opening.transcript));
     return content ? { message: { customType: "memd", content, display: false } } : undefined;
   });

@@ -1,0 +1,62 @@
+"""OpenCode 2's messages, put into the form of version 1 so that one reader serves both."""
+
+from memd.hosts.decoding import mapping, mappings, string
+from memd.hosts.draft import text_of
+from memd.hosts.source import Json
+
+
+def as_version_1(message: Json) -> Json:
+    """A message of a type that the model never sees, or that memd does not know, comes out empty."""
+    kind, metadata = message.get("type"), mapping(message.get("metadata"))
+    info: Json = {"id": message.get("id"), "role": "user", "time": message.get("time", {})}
+    parts: list[Json] = []
+    if kind == "user":
+        skills = [skill.get("text") for skill in mappings(message.get("skills"))]
+        parts = [{"type": "text", "text": message.get("text")}]
+        parts += [{"type": "file", "mime": file.get("mime")} for file in mappings(message.get("files"))]
+        parts += map(_synthetic, [*skills, metadata.get("memd_context")])
+    elif kind in ("synthetic", "system", "skill"):
+        parts = [_synthetic(message.get("text"))]
+    elif kind == "assistant":
+        info |= {name: message[name] for name in ("tokens", "finish") if name in message}
+        info |= {"role": "assistant", "error": _error(mapping(message.get("error")))}
+        parts = [
+            _tool(part) if part.get("type") == "tool" else part for part in mappings(message.get("content"))
+        ]
+    elif kind == "compaction" and message.get("status") == "running":
+        info |= {"role": "assistant", "summary": True}
+    elif kind == "compaction" and message.get("status") == "completed":
+        created = mapping(message.get("time")).get("created")
+        # A provider's own compaction has no text, but still marks the place.
+        summary = metadata.get("memd_summary") or message.get("summary") or "[The provider's own compaction]"
+        info |= {"role": "assistant", "summary": True, "time": {"created": created, "completed": created}}
+        parts = [{"type": "text", "text": summary}]
+    return {"info": info, "parts": parts}
+
+
+def _synthetic(text: object) -> Json:
+    return {"type": "text", "text": text, "synthetic": True}
+
+
+def _error(error: Json) -> Json | None:
+    name = "MessageAbortedError" if error.get("type") == "aborted" else error.get("type")
+    return {"name": name} if error else None
+
+
+def _tool(part: Json) -> Json:
+    state = mapping(part.get("state"))
+    arguments, details = mapping(state.get("input")), mapping(state.get("metadata"))
+    if part.get("name") == "skill":
+        arguments = {"name": arguments.get("id")}
+    if details.get("status") == "running":
+        details = details | {
+            "background": True,
+            "sessionId": details.get("sessionID") or details.get("shellID"),
+        }
+    state = state | {
+        "input": arguments,
+        "metadata": details,
+        "output": text_of(state.get("content")),
+        "error": string(mapping(state.get("error")).get("message")),
+    }
+    return {"type": "tool", "callID": part.get("id"), "tool": part.get("name"), "state": state}

@@ -1,0 +1,117 @@
+// The plugin for OpenCode 2's server.
+//
+// A hook supplies the compaction. Beside a summary OpenCode would keep only a clipped transcript of the
+// tail, and would print the summary. So memd hands it whole messages to replay, and one line to print.
+
+import { applyEdits, askSign, listTools, NO_SUBTASKS, Session } from "../../shim.js";
+import { DATABASE } from "../database.js";
+import { compacted, limitsOf, REQUEST_FORM, withContext, withIds } from "./forms.js";
+import { NOTICES } from "./notices.js";
+
+export async function setupPlugin(ctx) {
+  const sessions = new Map();
+  const notices = await ctx.rpc.register(NOTICES, {});
+  let tools = [];
+
+  function sessionOf(id) {
+    if (!sessions.has(id)) {
+      const show = (message, variant) => {
+        console.error(message);
+        // The line about a compaction is in the chat already.
+        if (variant !== "info") notices.events.emit("notice", { message, variant, sessionID: id }).catch(() => {});
+      };
+      const opening = { transcript: DATABASE, id, project: ctx.location.directory };
+      sessions.set(id, Object.assign(new Session("OpenCode", id, show), { opening }));
+    }
+    return sessions.get(id);
+  }
+
+  function on(name, handler) {
+    return ctx.session.hook(name, async (event) => {
+      const session = sessionOf(event.sessionID);
+      await session.attempt(() => handler(session, event));
+    });
+  }
+
+  async function offerTools() {
+    if (!tools.length && (tools = await listTools()).length) await ctx.tool.reload();
+  }
+
+  async function useModel(session, { providerID, id }) {
+    const { data: models } = await ctx.model.list();
+    const model = models.find((model) => model.providerID === providerID && model.id === id);
+    Object.assign(session.opening, limitsOf(model?.limit));
+  }
+
+  function shaped(session, messages) {
+    const items = withIds(messages.map(withContext));
+    const order = [...new Set(items.map(({ id }) => id))];
+    return applyEdits(items, order, session.edits, REQUEST_FORM);
+  }
+
+  /** Queue a real compaction. OpenCode runs it after the step that is about to start. */
+  function record(session) {
+    if (session.queued === session.unrecorded.id) return;
+    session.queued = session.unrecorded.id;
+    ctx.session.compact({ sessionID: session.id }).catch(() => {});
+  }
+
+  async function complete({ system, prompt }, model) {
+    try {
+      return { text: (await ctx.experimental.generate.text({ prompt: `${system}\n\n${prompt}`, model })).text };
+    } catch (error) {
+      return { error: error.message };
+    }
+  }
+
+  /** The fold that waits to be recorded, or else a new compaction. Nothing if OpenCode is to make its own. */
+  async function compaction(session, messages) {
+    if (session.unrecorded) {
+      await session.refreshView(); // The step since the fold belongs to its tail.
+      const fold = session.edits.find(({ op }) => op === "replace_prefix");
+      if (session.unrecorded && fold) return { ...session.unrecorded, texts: fold.texts, notice: session.notice };
+    }
+    const held = await ctx.session.context({ sessionID: session.id });
+    const trigger = held.findLast(({ type }) => type === "compaction")?.reason === "auto" ? "proactive" : "manual";
+    const served = await session.compact({ trigger }, ({ keep_from }) => compacted(messages, [], keep_from));
+    return served && { ...served, texts: [served.summary] };
+  }
+
+  await ctx.tool.transform((editor) => {
+    for (const { name, description, input_schema: input } of tools) {
+      const execute = async (given, { sessionID }) => ({ content: await sessionOf(sessionID).callTool(name, given) });
+      editor.add({ name, description, input, execute, options: { codemode: false } });
+    }
+  });
+
+  await ctx.tool.hook("execute.before", ({ tool, sessionID }) => {
+    if (tool === "subagent" && sessions.get(sessionID)?.noSubtasks) throw new Error(NO_SUBTASKS);
+  });
+
+  await on("prompt", async (session, event) => {
+    await Promise.all([offerTools(), askSign("opencode", session.opening)]);
+    const isFirst = !session.opened && !(await ctx.session.context({ sessionID: session.id })).length;
+    const text = await session.contextFor(event.prompt.text, isFirst);
+    if (text) event.metadata = { ...event.metadata, memd_context: text };
+  });
+
+  await on("context", async (session, event) => {
+    await useModel(session, event.model);
+    await session.refreshView();
+    if (session.unrecorded) record(session);
+    session.lend((job) => complete(job, event.model));
+    event.messages = shaped(session, event.messages);
+  });
+
+  // A side request has to begin as the last request did, or it is not read from the cache.
+  await on("generate", (session, event) => (event.messages = shaped(session, event.messages)));
+
+  await on("compaction", async (session, event) => {
+    await useModel(session, event.model);
+    const made = await compaction(session, event.messages);
+    session.forgetView();
+    if (!made) return;
+    const messages = compacted(event.messages, made.texts, made.keep_from);
+    event.result = { summary: made.notice, native: { messages }, metadata: { memd_summary: made.summary } };
+  });
+}
