@@ -1,10 +1,18 @@
-"""`python -m benchmarks.judging TRANSCRIPT FOLDER`: a compaction as it would be served, for a blind reading.
+"""`python -m benchmarks.judging TRANSCRIPT [FOLDER]`: the texts for a blind reading of one compaction.
 
-The session is played from its start, and is compacted at its end. Where memd would have made a side request,
-FOLDER/answer-N.md is taken as the model's answer. If that file is missing, the request is written to
-FOLDER/request-N.txt and the command stops, with status 3: have a model answer it, and run the command again.
-Each compaction that the client made on the way becomes memd's own, which later requests then hold.
-The last compaction, with its tail, is printed and written to FOLDER/note.md.
+With no FOLDER, the client's own compactions are listed. Otherwise the session is cut where the client made
+the one that `--cut` names, or at its end, and FOLDER gets:
+
+  before.txt     the transcript up to the cut, with no summary in it, for whoever writes the questions
+  after.txt      what the session really did next
+  client.md      the client's own summary
+  no-model.md    memd's compaction without a model, and its tail
+  request-N.txt  each side request: what the session's model would have before it, then memd's message
+  note.md        memd's compaction with the hand-over, and its tail
+
+FOLDER/answer-N.md is taken as the model's answer to a request. At the first that is missing the command
+stops, with status 3: have a model answer, and run it again. Each compaction that the client made before the
+cut becomes memd's own, which the later requests then hold.
 """
 
 import argparse
@@ -22,7 +30,7 @@ from memd.core.compaction.compact import Compaction, compact
 from memd.core.compaction.options import CompactOptions, summary_budget
 from memd.core.compaction.thresholds import Thresholds, thresholds_for
 from memd.core.conversation.conversation import Conversation
-from memd.core.conversation.entries import Entry, Header, Kind, Origin
+from memd.core.conversation.entries import Entry, Header, Kind, Origin, Record
 from memd.core.conversation.spans import label
 from memd.core.handover.handover import Handover
 from memd.core.handover.rehearsal import Asked, ready_at, rehearse, unbranched
@@ -35,6 +43,7 @@ from memd.places import Places
 from memd.store.vocabulary import load_counter
 
 UNANSWERED = 3
+_ENTRIES_AFTER = 80
 
 
 @dataclass
@@ -56,12 +65,11 @@ class Session:
         budget = summary_budget(thresholds, CompactOptions())
         question, request = side_request(self.inputs(), Context("", first, asked.seen), budget, asked.used)
         answer = folder / f"answer-{number}.md"
+        summary = [f"[user]\n{self.last.summary}"] if self.last else []
+        rounds = rendered(self.conversation.entries[first : asked.seen], self.options.request_clip)
+        write(folder / f"request-{number}.txt", [*summary, *rounds, f"[user]\n{request.prompt}"])
         if not answer.exists():
-            summary = [f"[user]\n{self.last.summary}"] if self.last else []
-            rounds = rendered(self.conversation.entries[first : asked.seen], self.options.request_clip)
-            path = folder / f"request-{number}.txt"
-            path.write_text("\n\n".join([*summary, *rounds, f"[user]\n{request.prompt}\n"]), encoding="utf-8")
-            say(f"Answer {path} ({path.stat().st_size // 1000} KB) in {answer}, then run this again.")
+            say(f"Answer that request in {answer}, then run this again.")
             sys.exit(UNANSWERED)
         try:
             self.handovers.append(question.read(Reply(answer.read_text(encoding="utf-8-sig"))))
@@ -85,18 +93,21 @@ def rendered(entries: list[Entry], clip: int, *, for_reader: bool = False) -> li
     return blocks
 
 
-def read(path: Path, lines: int | None) -> tuple[Header, Conversation]:
-    data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+def read(path: Path) -> tuple[Header, list[Record]]:
     with TemporaryDirectory() as folder:
-        cut = Path(folder, path.name.removesuffix(".xz"))
-        cut.write_bytes(b"".join(data.splitlines(keepends=True)[:lines]))
-        source = open_source(cut)
-        conversation = Conversation(records_of(source), load_counter(Places.find().cache))
-    return source.header, conversation
+        plain = Path(folder, path.name.removesuffix(".xz"))
+        plain.write_bytes(lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes())
+        source = open_source(plain)
+        records = list(records_of(source))
+    return source.header, records
 
 
-def play(options: argparse.Namespace) -> str:
-    header, original = read(options.transcript, options.lines)
+def summary_in(record: Record) -> Entry | None:
+    return next((entry for entry in record.entries if entry.kind is Kind.SUMMARY), None)
+
+
+def play(header: Header, original: Conversation, options: argparse.Namespace, *, model: bool) -> list[str]:
+    """The last compaction and its tail."""
     ends = [*original.rounds.summaries, len(original.entries)]
     reports = original.meter.reports
     contexts = [reports[max(bisect_left(reports, (end + 1, 0)) - 1, 0)][1] if reports else 0 for end in ends]
@@ -105,7 +116,7 @@ def play(options: argparse.Namespace) -> str:
         threshold = options.threshold or contexts[bisect_left(ends, index)]
         return thresholds_for(header.window, host_threshold=threshold, peak=original.meter.peak)
 
-    every = [] if options.no_model else rehearse(original, lambda index: thresholds_at(index).threshold)
+    every = rehearse(original, lambda index: thresholds_at(index).threshold) if model else []
     newest = {one for end in ends for one in ready_at(every, original, end)[-1:]}
     asked = (
         sorted(newest) if options.newest_only else [one for one in every if one <= max(newest, default=())]
@@ -119,7 +130,7 @@ def play(options: argparse.Namespace) -> str:
     numbered = {one.at: (number, one) for number, one in enumerate(asked, 1)}
     for record in unbranched(original):
         at = len(session.conversation.entries)
-        if at and any(entry.kind is Kind.SUMMARY for entry in record.entries):
+        if at and summary_in(record):
             text = session.compact(ready_at(asked, original, at), thresholds_at(at)).summary
             ours = (replace(one, text=text) if one.kind is Kind.SUMMARY else one for one in record.entries)
             record = replace(record, entries=tuple(ours))
@@ -128,21 +139,35 @@ def play(options: argparse.Namespace) -> str:
             session.ask(*found, thresholds_at(found[1].at))
     last = session.compact(ready_at(asked, original, ends[-1]), thresholds_at(ends[-1]))
     tail = rendered(session.conversation.entries[last.covered :], options.tail_clip, for_reader=True)
-    return "\n\n".join([last.summary, *(["# The most recent rounds, as they were", *tail] if tail else [])])
+    return [last.summary, *(["# The most recent rounds, as they were", *tail] if tail else [])]
+
+
+def write(path: Path, blocks: list[str]) -> None:
+    path.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    say(f"{path}: {path.stat().st_size // 1000} KB")
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def write_case(header: Header, records: list[Record], cut: int, options: argparse.Namespace) -> None:
+    folder, clip = options.folder, options.transcript_clip
+    folder.mkdir(parents=True, exist_ok=True)
+    original = Conversation(records[:cut], load_counter(Places.find().cache))
+    write(folder / "before.txt", rendered(original.entries, clip, for_reader=True))
+    if after := [entry for record in records[cut:] for entry in record.entries]:
+        write(folder / "after.txt", rendered(after[:_ENTRIES_AFTER], clip, for_reader=True))
+        write(folder / "client.md", [entry.text for entry in after if entry.kind is Kind.SUMMARY][:1])
+    write(folder / "no-model.md", play(header, original, options, model=False))
+    write(folder / "note.md", play(header, original, options, model=True))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument(
-        "transcript", type=Path, help="Of Claude Code, Codex or pi; it may be packed with xz."
-    )
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--lines", type=int, help="Read only so many lines of the transcript.")
-    parser.add_argument("--no-model", action="store_true", help="Make no side request.")
+    parser.add_argument("transcript", type=Path, help="It may be packed with xz.")
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--cut", type=int, help="The number of one of the client's compactions.")
     parser.add_argument(
         "--newest-only",
         action="store_true",
@@ -152,12 +177,20 @@ def main() -> None:
         "--threshold", type=int, help="The client's; by default, the context at which each compaction came."
     )
     parser.add_argument("--request-clip", type=int, default=3_000, help="Bytes of each tool call and output.")
+    parser.add_argument("--transcript-clip", type=int, default=1_000, help="The same, around the cut.")
     parser.add_argument("--tail-clip", type=int, default=400, help="The same, in the tail.")
     options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    note = play(options)
-    (options.folder / "note.md").write_text(f"{note}\n", encoding="utf-8")
-    print(note)
+    header, records = read(options.transcript)
+    cuts = dict(enumerate((at for at, record in enumerate(records) if at and summary_in(record)), 1))
+    if not options.folder:
+        for number, at in cuts.items():
+            used = next((record.usage for record in reversed(records[:at]) if record.usage), 0)
+            size = summary.size if (summary := summary_in(records[at])) else 0
+            print(f"{number}: at {used:,} tokens, with a summary of {size:,} bytes")
+    elif options.cut is None or options.cut in cuts:
+        write_case(header, records, cuts.get(options.cut, len(records)), options)
+    else:
+        parser.error(f"the client made {len(cuts)} compactions")
 
 
 if __name__ == "__main__":
