@@ -16,13 +16,13 @@ _MODEL_SECONDS = 900.0
 
 
 class _Socket:
-    """A view holds up a model call, so it gets little time. What the caller chose to wait for gets more."""
+    """A view holds up a model call, so it gets little time. What may wait for a model gets more."""
 
     def __init__(self, path: Path | None, timeout: float) -> None:
         self._quick, self._patient = Wire(path, timeout), Wire(path, max(timeout, _MODEL_SECONDS))
 
     def request(self, method: str, route: str, body: object = None) -> Any:
-        slow = route.endswith(("/compact", "/search", "/augment"))
+        slow = route.endswith("/compact")
         slow |= isinstance(body, dict) and body.get("strategy") in ("full", "auto", "handoff")
         return (self._patient if slow else self._quick).request(method, route, body)
 
@@ -37,6 +37,9 @@ class Client:
         folder = Path(home).expanduser().absolute() if home else None
         self._resources = ExitStack()
         self._transport: Transport
+        self._settings = (
+            Places.under(folder).config if folder else None if in_process else Places.find().config
+        )
         if in_process:
             from memd.daemon.server.embedded import Embedded
 
@@ -55,7 +58,7 @@ class Client:
 
     def session(self, id: str, **options: Any) -> Session:
         """Begin or resume a session. `Session` has the options. Nothing is sent before the first view."""
-        return Session(self._transport, id, **options)
+        return Session(self._transport, id, settings=self._settings, **options)
 
     def status(self) -> Json:
         return dict(self._transport.request("GET", "/v1/status"))

@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import Any
+from itertools import compress, count, pairwise
+from operator import ne
+from typing import Any, NamedTuple
 
+from memd.core.text.marker import compaction_id_in
 from memd.core.text.tokens import estimate
 
 Json = dict[str, Any]
 
 ORIGIN = "memd_origin"
+FOLDED: Json = {"role": "user", "content": "", ORIGIN: "folded"}  # Holds the place of an original.
 
 _PUSH_CHARS = 500_000
 _LONGEST_TEXT = 4_000_000
 _MEDIA = {"image", "image_url", "input_image", "computer_screenshot", "document", "file", "input_file"}
+_TEXT_FILES = ("data:text/", "data:application/json", "data:application/xml")
 _OPENAI_KEYS = {"tool_calls", "function_call", "reasoning_content", "reasoning", "refusal"}
 _OPENAI_PARTS = {"input_text", "output_text", "image_url", "input_image", "input_file", "refusal"}
 
@@ -24,44 +28,83 @@ def injected(message: str | Mapping[str, Any]) -> Json:
     return {**fields, ORIGIN: "injected"}
 
 
+class Copy(NamedTuple):
+    """Messages that the caller may hand in where the start of the history was, such as the last view."""
+
+    messages: list[Any]  # Without leading system messages.
+    positions: list[int]  # Of each in the history; -1 for the parts of a record.
+    stop: int  # How many messages of the history they stand for.
+
+
 class History:
     """The caller's messages, with memd's copy of each."""
 
-    def __init__(self) -> None:
+    def __init__(self, tools: Mapping[str, Json], untrusted: bool) -> None:
         self.given: list[Any] = []
         self.copies: list[Json] = []
         self.format = "anthropic"  # Messages of text alone read the same in either form.
         self.preamble = 0  # How many system messages lead.
-        self._shown: list[Any] = []  # The last view, and how many messages it stood for.
-        self._behind_shown = 0
+        self.preamble_tokens = 0
+        self.last_view: Copy | None = None
+        self._returned: Copy | None = None
+        self._in_use: Copy | None = None  # The one with which the caller's messages last began.
+        self._tools, self._untrusted = tools, untrusted
+
+    def originals(self, messages: Sequence[Any]) -> Sequence[Any] | None:
+        """If the messages begin with a copy: the same, with what it stands for in its place."""
+        preamble, self._in_use = preamble_of(messages), None
+        for copy in self._returned, self.last_view:
+            if copy and copy.messages and preamble == self.preamble:
+                stop = preamble + len(copy.messages)
+                if messages[preamble:stop] == copy.messages:
+                    self._in_use = copy
+                    return [*messages[:preamble], *self.given[preamble : copy.stop], *messages[stop:]]
+        return None
 
     def update(self, messages: Sequence[Any]) -> int:
         """Take in the messages as they are now. Returns how many of the earlier ones still stand."""
+        preamble = preamble_of(messages)
+        if messages[:preamble] != self.given[: self.preamble]:
+            self.preamble_tokens = tokens_of(messages[:preamble])
+        if preamble == self.preamble <= len(self.given):
+            self.given[:preamble] = snapshot(messages[:preamble])
         same = _shared(messages, self.given)
-        if same < self._behind_shown and 0 < _shared(messages, self._shown) == len(self._shown):
-            # The caller has added to the last view. The originals behind it must not be lost.
-            messages = [*self.given[: self._behind_shown], *messages[len(self._shown) :]]
-            same = _shared(messages, self.given)
-        preamble = next((at for at, m in enumerate(messages) if not _is_system(m)), len(messages))
         # A system prompt is never folded and may change with every call, so memd gets a blank for it.
-        copies = [
-            {"role": "system", "content": ""} if at < preamble else _for_memd(plain(messages[at]))
-            for at in range(same, len(messages))
-        ]
+        blanks = [{"role": "system", "content": ""}] * (preamble - same)
+        copies = [*blanks, *self.copies_of(messages[max(same, preamble) :])]
         standing = same + _shared(copies, self.copies[same:])
         self.given[same:], self.copies[same:] = snapshot(messages[same:]), copies
         self.preamble = preamble
-        if any(map(_is_openai, copies)):
-            self.format = "openai"
+        if self._returned and standing < self._returned.stop:
+            self._returned = None
+        if self.last_view and standing < self.last_view.stop:
+            self.last_view = None
         return standing
 
-    def show(self, view: list[Any]) -> list[Any]:
-        self._shown, self._behind_shown = snapshot(view), len(self.given)
-        return view
+    def restore(self, originals: list[Any], returned: Copy) -> None:
+        self.update(originals)
+        self._returned = returned._replace(messages=snapshot(returned.messages))
 
-    @property
-    def preamble_tokens(self) -> int:
-        return tokens_of(self.given[: self.preamble])
+    def copies_of(self, messages: Sequence[Any]) -> list[Json]:
+        copies = [self._marked(_for_memd(plain(message))) for message in messages]
+        if any(map(_is_openai, copies)):
+            self.format = "openai"
+        return copies
+
+    def positions(self) -> list[int]:
+        """For each of the messages that the caller last handed in, its position here."""
+        copy = self._in_use or Copy([], [], self.preamble)
+        return [*range(self.preamble), *copy.positions, *range(copy.stop, len(self.given))]
+
+    def _marked(self, copy: Any) -> Any:
+        """With what the session's options say about it."""
+        if not isinstance(copy, dict):
+            return copy
+        if self._untrusted and copy.get("role") == "user":
+            copy.setdefault(ORIGIN, "untrusted")
+        if self._tools and (called := self._tools.keys() & _names_called(copy)):
+            copy["memd_tools"] = {name: self._tools[name] for name in called}
+        return copy
 
     def batches(self, start: int, stop: int) -> Iterator[range]:
         """These positions, in runs that are small enough for one push."""
@@ -95,8 +138,12 @@ def plain(value: Any) -> Any:
 def snapshot(value: Any) -> Any:
     """A copy that shares texts and SDK objects with `value`, so that comparing the two is quick."""
     if isinstance(value, dict):
-        return {key: snapshot(member) for key, member in value.items()}
-    return [snapshot(member) for member in value] if isinstance(value, list) else value
+        copy = dict(value)
+        for key, member in value.items():
+            if type(member) is not str:
+                copy[key] = snapshot(member)
+        return copy
+    return list(map(snapshot, value)) if isinstance(value, list) else value
 
 
 def tokens_of(messages: Sequence[Any]) -> int:
@@ -108,18 +155,32 @@ def is_from_model(message: Json) -> bool:
     return message.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
 
 
+def preamble_of(messages: Sequence[Any]) -> int:
+    """How many system messages lead."""
+    return next((at for at, message in enumerate(messages) if not _is_system(message)), len(messages))
+
+
 def blocks_of(message: Json) -> list[Json]:
     content = message.get("content")
     return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
 
 
 def _shared(these: Sequence[Any], those: Sequence[Any]) -> int:
-    differing = (at for at, (this, that) in enumerate(zip(these, those, strict=False)) if this != that)
-    return next(differing, min(len(these), len(those)))
+    return next(compress(count(), map(ne, these, those)), min(len(these), len(those)))
+
+
+def _names_called(message: Json) -> set[str]:
+    calls = message.get("tool_calls")
+    functions = [c.get("function") or c.get("custom") for c in calls or [] if isinstance(c, dict)]
+    holders = (message, message.get("function_call"), *blocks_of(message), *functions)
+    return {str(holder.get("name")) for holder in holders if isinstance(holder, dict)}
 
 
 def _is_system(message: Any) -> bool:
-    return isinstance(message, Mapping) and message.get("role") in ("system", "developer")
+    if not isinstance(message, Mapping) or message.get("role") not in ("system", "developer"):
+        return False
+    text = str(message.get("content"))
+    return not (text.startswith("#") and compaction_id_in(text.partition("\n")[0]))  # A record is history.
 
 
 def _is_openai(message: Any) -> bool:
@@ -133,10 +194,18 @@ def _is_openai(message: Any) -> bool:
     )
 
 
+def _holds_text(media: Json) -> bool:
+    source, file = media.get("source"), media.get("file", media)
+    if isinstance(source, dict):
+        return source.get("type") in ("text", "content")
+    data = file.get("file_data") if isinstance(file, dict) else None
+    return isinstance(data, str) and data.startswith(_TEXT_FILES) and len(data) <= _LONGEST_TEXT
+
+
 def _for_memd(value: Any, in_arguments: bool = False) -> Any:
     """Without what memd would not keep: media, and cache marks, which move from call to call."""
     if isinstance(value, dict):
-        if not in_arguments and str(value.get("type")) in _MEDIA:
+        if not in_arguments and str(value.get("type")) in _MEDIA and not _holds_text(value):
             return {"type": value["type"]}
         kept = (key for key in value if in_arguments or key != "cache_control")
         return {str(key): _for_memd(value[key], in_arguments or key == "input") for key in kept}

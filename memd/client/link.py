@@ -1,6 +1,8 @@
 """Keeping the daemon's copy of one session in step with the caller's history."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from memd.client.history import History, Json
@@ -29,19 +31,37 @@ class Link:
         self._pushed = 0  # How many leading messages the daemon is known to share.
         self._held = 0
         self._rest_until = 0.0
+        self.held_back = False  # The history begins with a record, and a push could erase what it covers.
 
-    def rewind(self, length: int) -> None:
+    def rewind(self, length: int, *, answered: bool) -> None:
+        """`answered`: what has gone is only the end of the last request, so its usage still holds."""
         self._pushed = min(self._pushed, length)
         if self.usage and length < self.usage[0]:
-            self.usage = None
+            self.usage = (length, self.usage[1]) if answered else None
+
+    def share(self, length: int) -> None:
+        """The daemon has said that it holds the originals of this many messages."""
+        self._pushed, self._opened = length, None
+        self.rewind(length, answered=False)
 
     def request(self, method: str, action: str = "", body: Json | None = None) -> Any:
-        """One of the session's routes, once the daemon has the history. A hung daemon is left to rest."""
+        """One of the session's routes, once the daemon has the history."""
+        with self._unless_hung():
+            return self._send(method, action, body) if self.held_back else self._in_step(method, action, body)
+
+    def ask(self, method: str, action: str, body: Json | None = None) -> Any:
+        """One of the session's routes, about what the daemon holds now."""
+        with self._unless_hung():
+            return self._send(method, action, body)
+
+    @contextmanager
+    def _unless_hung(self) -> Iterator[None]:
+        """A hung daemon is left to rest."""
         started = time.monotonic()
         if started < self._rest_until:
             raise Unavailable("memd did not answer a moment ago.")
         try:
-            return self._in_step(method, action, body)
+            yield
         except Unavailable:
             if time.monotonic() - started >= _HUNG_SECONDS:
                 self._rest_until = time.monotonic() + _REST_SECONDS
@@ -51,7 +71,7 @@ class Link:
         """Tell it at once, for `memd status`, and again with the response, to place it exactly."""
         length = len(self._history.copies)
         self.usage = length, usage
-        if length and self._pushed == length:
+        if length and self._pushed == length and not self.held_back:
             self.request("POST", "messages", self._push_of(range(length, length), usage))
 
     def _in_step(self, method: str, action: str, body: Json | None) -> Any:

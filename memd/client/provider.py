@@ -1,12 +1,12 @@
 """What the client knows of providers: their usage and errors, and the clearing and compacting they offer."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from memd.client.history import ORIGIN, History, Json, blocks_of, plain, tokens_of
 from memd.core.compaction.thresholds import Thresholds
+from memd.core.text.refusals import says_too_long
 
 _COUNTS = (
     "input_tokens",
@@ -17,12 +17,14 @@ _COUNTS = (
     "completion_tokens",
     "iterations",
 )
-_TOO_LONG = re.compile(
-    r"prompt is too long|context[_ ]length[_ ]exceeded|maximum context length"
-    r"|exceeds? (?:the )?(?:available )?context (?:window|limit|size)",
-    re.IGNORECASE,
-)
-_LIMIT = re.compile(r"> (\d{4,8}) maximum|maximum context length is (\d{4,8})\b")
+# Other providers' names for the same counts. Gemini's input includes what was cached; Bedrock's does not.
+_OTHER_NAMES = {
+    "input_tokens": ("inputTokens", "promptTokenCount", "prompt_token_count", "prompt_eval_count"),
+    "output_tokens": ("outputTokens", "candidatesTokenCount", "candidates_token_count", "eval_count"),
+    "cache_read_input_tokens": ("cacheReadInputTokens",),
+    "cache_creation_input_tokens": ("cacheWriteInputTokens",),
+}
+_WRAPPERS = ("message", "response", "metadata", "usage", "usage_metadata", "usageMetadata")
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
@@ -31,15 +33,21 @@ log = logging.getLogger(__name__)
 KEPT_TOKENS = 64_000
 AGENT_TOKENS = 10_000
 
+_TOO_LARGE = 413
+_ERROR_CHARS = 4_000
 _CLEARING_BETA = "context-management-2025-06-27"
 _AHEAD = 0.8  # The share of the way to a fold at which the provider is asked.
 
 
 def usage_in(value: Any) -> Json:
     """The counts in a usage, a response or a stream's event. Empty if it has none."""
-    for wrapper in "message", "response", "usage":
-        value = _field(value, wrapper) or value
-    return {name: plain(count) for name in _COUNTS if (count := _field(value, name))}
+    if value is None or isinstance(value, str):
+        return {}
+    for wrapper in _WRAPPERS:
+        if counts := usage_in(_field(value, wrapper)):
+            return counts
+    counts = {name: _first(value, name, *_OTHER_NAMES.get(name, ())) for name in _COUNTS}
+    return {name: plain(count) for name, count in counts.items() if count}
 
 
 def counts_the_input(usage: Json) -> bool:
@@ -48,12 +56,15 @@ def counts_the_input(usage: Json) -> bool:
 
 
 def is_too_long(error: BaseException) -> bool:
-    return bool(_TOO_LONG.search(f"{getattr(error, 'code', '')} {error}"))
+    return getattr(error, "status_code", None) == _TOO_LARGE or says_too_long(wording(error))
 
 
-def window_in(error: BaseException) -> int | None:
-    match = _LIMIT.search(str(error))
-    return int(match[1] or match[2]) if match else None
+def wording(error: BaseException) -> str:
+    return f"{getattr(error, 'code', '')} {error}"[:_ERROR_CHARS]
+
+
+def _first(value: Any, *names: str) -> Any:
+    return next((found for name in names if (found := _field(value, name))), None)
 
 
 def _field(value: Any, name: str) -> Any:

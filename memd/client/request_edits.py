@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from memd.client.history import ORIGIN, History, Json, blocks_of, is_from_model, plain, snapshot
+from memd.client.history import FOLDED, ORIGIN, Copy, History, Json, blocks_of, is_from_model, plain, snapshot
+from memd.core.text.marker import ACKNOWLEDGEMENT
 
+_ADDITIONS_CHARS = 300
 _TEXTS = ("text", "input_text", "output_text")
 _TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 # Items that are valid without their id. With it, the API insists on the reasoning that led to them.
@@ -14,32 +16,55 @@ _STANDALONE = ("message", "function_call", "custom_tool_call")
 def apply(history: History, edits: Sequence[Json]) -> list[Any]:
     """The messages to send. They are copies, which the caller may change."""
     start, unsigned = history.preamble, -1
-    leading: list[Json] = []
+    prefix: Json = {"texts": []}
     by_message: dict[int, list[Json]] = {}
     for edit in edits:
         position = int(edit["message"])
         if edit["op"] == "replace_prefix":
-            start = position + 1
-            leading = edit.get("messages") or [{"role": "user", "content": text} for text in edit["texts"]]
+            start, prefix = position + 1, edit
         elif edit["part"] == "thinking":
             unsigned = max(unsigned, position)
         else:
             by_message.setdefault(position, []).append(edit)
-    shown: list[Any] = snapshot([*history.given[: history.preamble], *leading])
-    for position in range(start, len(history.given)):
-        own = by_message.get(position, [])
+    kept = _unmarked(_edited(history, start, unsigned, by_message))
+    following = history.copies[next(iter(kept))] if kept else {}
+    leading = prefix.get("messages") or _record(prefix["texts"], following)
+    view = Copy([*leading, *kept.values()], [*[-1] * len(leading), *kept], len(history.given))
+    history.last_view = view
+    return list(snapshot([*history.given[: history.preamble], *view.messages]))
+
+
+def _edited(history: History, start: int, unsigned: int, edits: dict[int, list[Json]]) -> dict[int, Any]:
+    """The messages from `start` on, by position, with no thinking up to `unsigned`."""
+    kept = dict(enumerate(history.given[start:], start))
+    for position in {*edits, *range(start, unsigned + 1)} & kept.keys():
         stale = position <= unsigned and is_from_model(history.copies[position])
-        if not own and not stale:
-            shown.append(snapshot(history.given[position]))
-            continue
-        message = plain(history.given[position])
-        if stale and not _needed_by_next(history, position):
-            _remove_thinking(message)
-        for edit in own:
-            _apply_one(message, edit)
-        if not _is_empty(message):
-            shown.append(message)
-    return [_unmarked(message) for message in shown]
+        if stale or position in edits:
+            message = kept[position] = plain(kept[position])
+            if stale and not _needed_by_next(history, position):
+                _remove_thinking(message)
+            for edit in edits.get(position, []):
+                _apply_one(message, edit)
+            if _is_empty(message):
+                del kept[position]
+    return kept
+
+
+def _unmarked(kept: dict[int, Any]) -> dict[int, Any]:
+    for position in [at for at, message in kept.items() if isinstance(message, dict) and ORIGIN in message]:
+        if (message := kept[position]) == FOLDED:
+            del kept[position]
+        else:
+            kept[position] = {key: value for key, value in message.items() if key != ORIGIN}
+    return kept
+
+
+def _record(texts: Sequence[str], following: Json) -> list[Json]:
+    """Some chat templates refuse two user messages in a row. The base stays apart, to stay cached."""
+    messages = []
+    for text in filter(None, [*texts[:1], "\n\n".join(texts[1:])]):
+        messages += [{"role": "user", "content": text}, {"role": "assistant", "content": ACKNOWLEDGEMENT}]
+    return messages if following.get("role") == "user" else messages[:-1]
 
 
 def _apply_one(message: Json, edit: Json) -> None:
@@ -58,7 +83,7 @@ def _apply_one(message: Json, edit: Json) -> None:
 def _rewrite(holder: Json, key: str, edit: Json) -> None:
     content, clearing = holder.get(key), edit["op"] == "clear"
     if not isinstance(content, list) or (clearing and edit["part"] == "result"):
-        holder[key] = edit["text"] if clearing else (content or "") + edit["text"]
+        holder[key] = edit["text"] if clearing else _ending_in(edit["text"], content or "")
         return
     texts = [block for block in content if block.get("type") in _TEXTS]
     if not texts:
@@ -66,10 +91,15 @@ def _rewrite(holder: Json, key: str, edit: Json) -> None:
         texts = [{"type": "input_text" if of_responses else "text", "text": ""}]
         content.append(texts[0])
     last = texts[-1]
-    last["text"] = edit["text"] if clearing else last["text"] + edit["text"]
+    last["text"] = edit["text"] if clearing else _ending_in(edit["text"], last["text"])
     if clearing:
         last.pop("citations", None)
         holder[key] = [block for block in content if block is last or _outlasts_the_text(block)]
+
+
+def _ending_in(addition: str, text: str) -> str:
+    """A message of a stored view has its tag or reminder already."""
+    return text if addition in text[-_ADDITIONS_CHARS:] else text + addition
 
 
 def _outlasts_the_text(block: Json) -> bool:
@@ -113,9 +143,3 @@ def _is_empty(message: Json) -> bool:
     if message.get("role") in ("user", "assistant"):
         return not any(map(message.get, ("content", "tool_calls", "function_call", "refusal", "audio")))
     return not message
-
-
-def _unmarked(message: Any) -> Any:
-    if isinstance(message, dict):
-        message.pop(ORIGIN, None)
-    return message

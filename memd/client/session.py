@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from memd.client.history import History, Json, plain
+from memd.client.descriptions import Descriptions, described
+from memd.client.history import History, Json, is_from_model, plain, snapshot
 from memd.client.link import Link, Transport
 from memd.client.provider import (
     ProviderStrategy,
@@ -13,11 +15,14 @@ from memd.client.provider import (
     is_too_long,
     server_clearing,
     usage_in,
-    window_in,
+    wording,
 )
 from memd.client.request_edits import apply
-from memd.core.compaction.thresholds import Thresholds, thresholds_for
+from memd.client.returned import record_in, resume
+from memd.core.compaction.own_loop import LEAST_FOLD_TOKENS, own_loop
+from memd.core.compaction.thresholds import DEFAULT_WINDOW, Thresholds
 from memd.core.errors import Declined, MemdError, TooLarge, Unavailable
+from memd.core.text.refusals import says_unbound_thinking, window_in
 from memd.tools import REDUCE, TOOLS
 
 if TYPE_CHECKING:
@@ -44,7 +49,10 @@ class Session:
         *,
         window: int | None = None,
         max_output: int | None = None,
+        fold_at: float | None = None,
         project: str | None = None,
+        tools: Descriptions = (),
+        untrusted_users: bool = False,
         overhead: int = 0,
         prune: Mapping[str, Any] | None = None,
         strategy: str | None = None,
@@ -53,7 +61,9 @@ class Session:
         provider: Callable[[list[Any]], Any] | None = None,
         before_compaction: Callable[[Json], str | None] | None = None,
         after_compaction: Callable[[Json], object] | None = None,
+        settings: Path | None = None,
     ) -> None:
+        """`settings` is the configuration file, which `Client` names. docs/library.md has the rest."""
         self.id = id
         self.state: Json = {}  # The daemon's last answer, without its edits. Empty while it is away.
         self._transport = transport
@@ -62,10 +72,13 @@ class Session:
         self._folding = {"strategy": strategy, "restore": list(restore), "listings": list(listings)}
         self._provider = ProviderStrategy(provider) if provider else None
         self._before, self._after = before_compaction, after_compaction
-        self._history = History()
+        self._history = History(described(tools), untrusted_users)
+        self._settings, self._fold_at = settings, fold_at
         opening = {"id": id, "window": window, "max_output": max_output, "project": project and str(project)}
+        opening["fold_at"] = _fold_point(fold_at, window or DEFAULT_WINDOW)
         self._link = Link(transport, opening, self._history)
         self._edits: list[Json] = []  # The daemon's last list.
+        self._carried: list[Any] = []  # The start of a history whose record the daemon does not know.
         self._fallback: Fallback | None = None
         self._standing_in = False  # The last view was the fallback's.
         self._unsigned = -1  # Thinking up to this message was signed against a request that is gone.
@@ -74,6 +87,9 @@ class Session:
         self._usage: Json = {}
         self._refusals = 0
         self._refused = False
+        self._unbound = False  # The provider refuses the thinking so far, and the daemon has yet to hear.
+        self._checks_thinking = False  # It has done so before.
+        self._tags = bool(self._prune.get("tags"))  # Kept while the daemon is away, so that `tools` stays.
 
     def view(self, history: Sequence[Any]) -> list[Any]:
         """The messages to send in place of `history`, which is left as it is."""
@@ -95,16 +111,24 @@ class Session:
                     self._link.report(self._usage)
 
     def recover(self, error: BaseException) -> bool:
-        """Whether to try again. If `error` says that the prompt was too long, the next view is smaller."""
-        if not is_too_long(error) or self._refusals >= RETRIES:
+        """Whether to try again: the next view is smaller, or lacks thinking that the provider refused."""
+        unbound = says_unbound_thinking(wording(error))
+        if not (unbound or is_too_long(error)) or self._refusals >= RETRIES:
             return False
-        self._refused, self._refusals = True, self._refusals + 1
-        if (window := window_in(error)) and window < self._thresholds.window:
-            self._link.opening["window"], self._fallback = window, None
+        self._refusals += 1
+        if unbound:
+            last = len(self._history.given) - 1
+            again, self._unsigned = self._unsigned == last, last
+            self._unbound = self._checks_thinking = True
+            return not again
+        self._refused = True
+        if (window := window_in(wording(error))) and window < self._thresholds.window:
+            self._link.opening |= {"window": window, "fold_at": _fold_point(self._fold_at, window)}
+            self._fallback = None
         return True
 
     def call(self, send: Callable[[list[Any]], T], history: Sequence[Any]) -> T:
-        """`view`, `send` and `record` in one, trying again when the prompt is too long."""
+        """`view`, `send` and `record` in one, trying again after an error that `recover` can mend."""
         while True:
             messages = self.view(history)
             try:
@@ -118,9 +142,8 @@ class Session:
 
     def tools(self, form: ToolForm = "anthropic") -> list[Json]:
         """memd's tools, as definitions for the Messages, Chat Completions or Responses API."""
-        tools: list[Json] = plain(
-            [*TOOLS, REDUCE] if self._prune.get("tags", self.state.get("tags")) else TOOLS
-        )
+        offered = [tool for tool in TOOLS if tool["name"] != "remember" or self._link.opening["project"]]
+        tools: list[Json] = plain([*offered, REDUCE] if self._tags else offered)
         if form == "anthropic":
             return tools
         for tool in tools:
@@ -146,8 +169,26 @@ class Session:
         return dict(self._link.request("GET"))
 
     def compact(self, **options: Any) -> Json:
-        """A compaction, for the caller to apply or look at. Views are not changed by it."""
-        return dict(self._link.request("POST", "compact", options))
+        """A compaction, for the caller to look at or apply: `summary`, then the messages from `keep_from`.
+
+        Views change only once it is applied. Positions are those of the messages last given to `view`.
+        """
+        positions = self._history.positions()
+        ours = {str(at): str(position) for at, position in enumerate(positions)}
+        options |= {
+            name: ours[at] for name in ("keep_from", "keep_after") if (at := options.get(name)) in ours
+        }
+        answer = dict(self._link.request("POST", "compact", options))
+        if answer["keep_from"] is None or not positions:
+            return answer
+        # The tail cannot reach back behind a record, where the caller has no messages.
+        first = next((at for at in positions[self._history.preamble :] if at >= 0), len(self._history.given))
+        if int(answer["keep_from"]) < first:
+            answer = dict(self._link.request("POST", "compact", options | {"keep_after": str(first - 1)}))
+        cut = int(answer["keep_from"] or len(self._history.given))
+        return answer | {
+            "keep_from": next((str(at) for at, ours in enumerate(positions) if ours >= cut), None)
+        }
 
     def memory(self) -> str:
         return str(self._link.request("GET", "memory")["text"])
@@ -165,14 +206,19 @@ class Session:
 
     @property
     def _thresholds(self) -> Thresholds:
-        return thresholds_for(self._link.opening["window"] or 0, self._link.opening["max_output"] or 0)
+        opening = self._link.opening
+        return own_loop(
+            opening["window"] or DEFAULT_WINDOW, opening["max_output"] or 0, 0, opening["fold_at"]
+        )
 
     def _view(self, history: Sequence[Any], trigger: Trigger, focus: str | None = None) -> list[Any]:
         if not history:
             return []
-        self._take(history)
+        away = self._take(history)
         self._refused, self._usage, self.state = False, {}, {}
         try:
+            if away:
+                raise away
             edits = self._from_daemon(trigger, focus)
         except _AWAY as error:
             if trigger == "manual":
@@ -181,23 +227,53 @@ class Session:
                 log.warning("Session %s goes on without the daemon: %s", self.id, error)
             edits = self._from_fallback(trigger)
         thinking = {"op": "remove", "part": "thinking", "message": self._unsigned}
-        messages = self._history.show(apply(self._history, [*edits, thinking]))
+        messages = apply(self._history, [*edits, thinking])
         if self._provider and self.state:
             self._provider.note(len(self._history.given), messages, self.state["used"], self._thresholds)
         if self._after and self.state.get("action") == "fold":
             self._after(self.state)
         return messages
 
-    def _take(self, history: Sequence[Any]) -> None:
-        length = len(self._history.given)
-        standing = self._history.update(history)
-        if standing == length:
-            return
-        self._link.rewind(standing)
-        self._edits, self._fallback, self._unsigned = [], None, min(self._unsigned, standing - 1)
-        self._usages, self._counted = {}, {}
+    def _take(self, messages: Sequence[Any]) -> MemdError | None:
+        """Take in the caller's messages. Returns why a record among them could not be looked up, if so."""
+        history, away = self._history, None
+        messages = list(messages)
+        originals = history.originals(messages)
+        if originals is None or self._link.held_back:
+            self._link.held_back, originals = False, originals or messages
+            if (record := record_in(originals)) and originals[: record.stop] != self._carried:
+                try:
+                    resume(self._link, history, originals, record)
+                except _AWAY as error:
+                    self._link.held_back, away = True, error
+                else:
+                    restored = history.originals(originals)
+                    self._carried = [] if restored else snapshot(originals[: record.stop])
+                    if restored:
+                        originals, self._fallback = restored, None
+        before = list(history.copies)
+        if (standing := history.update(originals)) < len(before):
+            answered = not any(map(is_from_model, before[standing:])) and bool(history.responses(standing))
+            self._rewind(standing, answered)
+        return away
+
+    def _rewind(self, length: int, answered: bool) -> None:
+        """`answered`: only the end of the last request has gone, as a message for one call does."""
+        self._link.rewind(length, answered=answered)
+        self._unsigned = min(self._unsigned, length - 1)
+        if answered:
+            self._edits = [edit for edit in self._edits if int(edit["message"]) < length]
+            response = self._history.responses(length)[0]
+            self._usages = {min(at, response): usage for at, usage in self._usages.items()}
+            self._counted = {min(at, length - 1): usage for at, usage in self._counted.items()}
+            if self._checks_thinking:  # The response's thinking is bound to the message that has gone.
+                self._unsigned = response
+            if self._fallback:
+                self._fallback.rewind(length)
+        else:
+            self._edits, self._fallback, self._usages, self._counted = [], None, {}, {}
         if self._provider:
-            self._provider.rewind(standing)
+            self._provider.rewind(length)
 
     def _from_daemon(self, trigger: Trigger, focus: str | None) -> list[Json]:
         overhead = self._overhead + self._history.preamble_tokens
@@ -206,6 +282,7 @@ class Session:
             "focus": focus,
             "prune": self._prune,
             "overhead": overhead,
+            "drop_thinking": self._unbound or self._standing_in,
         } | self._folding
         answer = self._link.request("POST", "view", body | {"announce": bool(self._before)})
         if self._before and answer["action"] == "due":
@@ -219,7 +296,7 @@ class Session:
         last = len(self._history.given) - 1
         if self._standing_in or answer["action"] == "fold":
             self._unsigned = last
-        self._fallback, self._standing_in = None, False
+        self._fallback, self._standing_in, self._unbound, self._tags = None, False, False, answer["tags"]
         self._counted = {last: {"input_tokens": answer["used"]}}
         if self._provider and answer["action"] == "fold":
             self._provider.fold(self._history, self._thresholds)
@@ -231,7 +308,16 @@ class Session:
         from memd.client.fallback import Fallback
 
         overhead = self._overhead + self._history.preamble_tokens
-        self._fallback = self._fallback or Fallback(self._thresholds, overhead)
+        self._fallback = self._fallback or Fallback(self._thresholds, overhead, self._settings, self._prune)
         edits = self._fallback.edits(self._history, self._counted | self._usages, trigger)
         self._standing_in = edits is not None
         return self._edits if edits is None else edits
+
+
+def _fold_point(fold_at: float | None, window: int) -> int:
+    """In tokens. Zero leaves it to memd."""
+    if fold_at is None:
+        return 0
+    if not isinstance(fold_at, int | float) or not (0 < fold_at <= 1 or LEAST_FOLD_TOKENS <= fold_at <= 1e8):
+        raise MemdError("`fold_at` must be a share of the window, such as 0.7, or at least 1,000 tokens.")
+    return max(round(fold_at * window if fold_at <= 1 else fold_at), LEAST_FOLD_TOKENS)

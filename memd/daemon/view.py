@@ -43,6 +43,7 @@ class ViewRequest(Struct, frozen=True, kw_only=True):
     overhead: Annotated[int, Meta(ge=0, le=100_000_000)] = 0
     idle_seconds: Annotated[float, Meta(ge=0)] | None = None
     announce: bool = False  # If a fold is due, only say so.
+    drop_thinking: bool = False  # The provider no longer accepts the thinking so far.
 
 
 class UnrecordedFold(Struct, frozen=True):
@@ -93,8 +94,12 @@ class Views:
                 return _answer(session, decider.thresholds, decider.shape, "due")
             decision = await self.compactor.decide_view(session, decider, asked)
             session.update(viewed=time.time())
+            if request.drop_thinking and not (decision and decision.rewrites):
+                decision = decider.without_thinking()
             if not decision:
                 return _answer(session, decider.thresholds, decider.shape, "")
+            if not session.state.transcript:
+                decision = decision.outlasting_its_call(session.conversation)
             session.add_decision(decider.shape, decision)
             shape = decider.shape.after(decision)
             await self.refresher.refresh(session)

@@ -63,6 +63,11 @@ class CommitLog:
                 (session, id),
             )
 
+    def find(self, session: str, id: str) -> Compaction | None:
+        query = "SELECT compaction FROM compactions WHERE session = ? AND plan = ? AND compaction NOT NULL"
+        row = self._db.execute(query, (session, id)).fetchone()
+        return unpack(row[0], Compaction) if row else None
+
     def history(self, session: str) -> list[Logged]:
         return self._select("ORDER BY id", session)
 

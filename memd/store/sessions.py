@@ -36,6 +36,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     window: int = 0
     max_output: int = 0
     host_threshold: int = 0
+    fold_at: int = 0
     last_used: float = 0.0  # When it last grew, or was read or edited.
     last_written: float = 0.0  # By its agent; for an old transcript, long before memd first read it.
     context_tokens: int = 0

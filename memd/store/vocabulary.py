@@ -10,6 +10,7 @@ from memd.store.files import write_whole
 
 _URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"
 _SHA256 = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
+_CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
 _SLICE = 8_000  # The tokenizer panics on very long runs of one character.
 
 
@@ -42,6 +43,10 @@ def load_counter(cache: Path) -> Count:
         return estimate
     import tiktoken
 
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(cache)
-    encode = tiktoken.get_encoding("cl100k_base").encode_ordinary
+    before, os.environ[_CACHE_VARIABLE] = os.environ.get(_CACHE_VARIABLE), str(cache)
+    try:
+        encode = tiktoken.get_encoding("cl100k_base").encode_ordinary
+    finally:  # The process may be another program's.
+        del os.environ[_CACHE_VARIABLE]
+        os.environ.update({} if before is None else {_CACHE_VARIABLE: before})
     return lambda text: sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))

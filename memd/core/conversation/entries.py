@@ -29,6 +29,7 @@ class Kind(StrEnum):
     PLAN = "plan"  # A plan that a model wrote and the person approved.
     TASK = "task"  # What another agent told this one, its subagent or teammate, to do.
     GOAL = "goal"  # An objective that the host holds the agent to across turns. With no text, it is over.
+    OPERATOR = "operator"  # A system or developer message that a program sent after its first prompt.
     SKILL = "skill"  # The body of a skill that the host loaded.
     REPORT = "report"  # What a subagent or background task sent back after its call had returned.
     SUMMARY = "summary"  # An earlier compaction, the host's or memd's. Never a source for a new one.
@@ -122,6 +123,9 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     workdir: str = ""  # On a call: the folder that it asks to run in.
     jobs: tuple[Job, ...] = ()
     polls: str = ""  # On a call: the job whose further output it fetches.
+    read_only: bool | None = None  # On a call: what the program has said of the tool.
+    fields: tuple[str, ...] = ()  # On a call: the arguments and result fields that the program says matter.
+    untrusted: bool = False  # In the user's role, from someone who is not the operator and sets no rules.
 
     @property
     def size(self) -> int:

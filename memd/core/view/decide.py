@@ -111,6 +111,9 @@ class Decider:
         text = reminder(shape, mark)
         return shape.decision("remind", reminder=text) if text else None
 
+    def without_thinking(self) -> Decision:
+        return self._measured(self.shape.decision("thinking"))
+
     def _folds(self, reason: Reason) -> Iterator[Decision]:
         """Mildest first: the usual tail, then that tail with its longest texts cut, then no tail."""
         shape, thresholds, limit = self.shape, self.thresholds, self._limit(reason)

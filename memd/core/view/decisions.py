@@ -3,13 +3,17 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from memd.core.compaction.compact import Compaction
 from memd.core.compaction.options import Trigger
 from memd.core.conversation.conversation import Conversation
+from memd.core.conversation.entries import Origin
 from memd.core.memory.facts import Overlay
 
-Reason = Literal["threshold", "emergency", "reactive", "manual", "idle", "queue", "reduce", "remind", "tags"]
+Reason = Literal[
+    "threshold", "emergency", "reactive", "manual", "idle", "queue", "reduce", "remind", "tags", "thinking"
+]
 
 
 class Pruning(Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,13 +63,42 @@ class Decision(Struct, frozen=True, omit_defaults=True):
     reminder: str = ""  # For the last of the entries.
     tags: bool | None = None
     tokens: int = 0  # The size of the request that it led to.
+    # `at` and `checksum` without the messages that ended the request, which may be for that call only.
+    settled: tuple[int, int] | None = None
 
     @property
     def rewrites(self) -> bool:
         """Whether it changes bytes that the provider may have cached."""
-        return bool(self.fold or self.cleared or self.removed) or self.tags is not None
+        changes = self.fold or self.cleared or self.removed or self.tags is not None
+        return bool(changes) or self.reason == "thinking"
 
     def stands_in(self, conversation: Conversation) -> bool:
-        """False once a rewind has taken back any entry that it rests on."""
-        checksums = conversation.rounds.checksums
-        return self.at < len(checksums) and checksums[self.at] == self.checksum
+        """False once a rewind has taken back any entry that it rests on.
+
+        Closing messages that were answered and then dropped are no rewind. One that the person has
+        rewritten is, and has no answer yet.
+        """
+        if _begins_with(conversation, self.at, self.checksum):
+            return True
+        if not self.settled or not _begins_with(conversation, *self.settled):
+            return False
+        later = range(self.settled[0], len(conversation.entries))
+        return any(conversation.entries[at].origin is Origin.ASSISTANT for at in later)
+
+    def rests_on(self, conversation: Conversation) -> int:
+        """How many entries of a conversation in which it stands were there when it was made."""
+        whole = not self.settled or _begins_with(conversation, self.at, self.checksum)
+        return self.at if whole or not self.settled else self.settled[0]
+
+    def outlasting_its_call(self, conversation: Conversation) -> "Decision":
+        """A program may end each request with a message that it does not keep, such as the time."""
+        needed = max(self.fold.cut if self.fold else 0, *(at + 1 for at in (0, *self.cleared, *self.removed)))
+        at = self.at
+        while at > needed and conversation.entries[at - 1].origin in (Origin.PERSON, Origin.INJECTED):
+            at -= 1
+        return replace(self, settled=(at, conversation.rounds.checksums[at])) if at < self.at else self
+
+
+def _begins_with(conversation: Conversation, length: int, checksum: int) -> bool:
+    checksums = conversation.rounds.checksums
+    return length < len(checksums) and checksums[length] == checksum

@@ -54,7 +54,7 @@ def run_queue(shape: Shape, policy: Pruning) -> Drops:
 
 
 def clear_old_results(shape: Shape, keep: int, drops: Drops) -> None:
-    results = [piece for piece, call in _calls(shape) if call.tool in _CLEARABLE]
+    results = [piece for piece, call in _calls(shape) if call.tool in _CLEARABLE or call.read_only]
     for piece in results[:-keep]:
         if shape.cleared.get(piece.tag) != CLEARED and not _holds_an_answer(shape, piece):
             drops.clear(piece, CLEARED)

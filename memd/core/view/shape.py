@@ -33,10 +33,10 @@ class Shape:
         self.rewrite = next((decision for decision in reversed(decisions) if decision.rewrites), None)
         self.fold = self._fold_in_force()
         # The first entry that is surely in the request. A host's own summary may have a tail before it.
-        self.start = self.fold.cut if self.fold else max(conversation.rounds.floor - 1, 0)
+        self.start = self.fold.cut if self.fold else _last_summary(conversation)
         self.end = len(conversation.entries)
         # Thinking is signed against all that precedes it, so none outlasts a change to that.
-        self.fresh = max(self.rewrite.at if self.rewrite else 0, conversation.rounds.floor)
+        self.fresh = max(min(self.rewrite.at, self.end) if self.rewrite else 0, conversation.rounds.floor)
 
     def decision(self, reason: Reason, at: int | None = None, **fields: Any) -> Decision:
         at = self.end if at is None else at
@@ -50,8 +50,8 @@ class Shape:
         """The provider's last report, or the estimate made at a later rewrite, plus what came since."""
         reports = self.conversation.meter.reports
         at, tokens = reports[-1] if reports else (0, 0)
-        if self.rewrite and self.rewrite.at >= at:
-            at, tokens = self.rewrite.at, self.rewrite.tokens
+        if self.rewrite and (rewritten := self.rewrite.rests_on(self.conversation)) >= at:
+            at, tokens = rewritten, self.rewrite.tokens
         outdated = not self.fold and at < self.conversation.rounds.floor
         return self.size if outdated or not tokens else tokens + self.tokens(at, self.end)
 
@@ -129,3 +129,9 @@ class Shape:
             return newest
         recorded = compaction_id_in(self.conversation.entries[floor - 1].text)
         return newest if any(fold.compaction.id == recorded for _, fold in folds) else None
+
+
+def _last_summary(conversation: Conversation) -> int:
+    """Where the host's last compaction begins, or zero. A base and a delta that came back are one."""
+    at = max(conversation.rounds.floor - 1, 0)
+    return 0 if at == 1 and conversation.entries[0].kind is Kind.SUMMARY else at

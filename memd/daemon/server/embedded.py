@@ -1,16 +1,19 @@
 """The daemon's engine and routes on a thread of another program, with no socket and no watched folders."""
 
 import atexit
+import os
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
-from typing import Any
+from shutil import rmtree
+from threading import Thread
+from typing import Any, NamedTuple
 
 import anyio
 import httpx2
 import msgpack
-from anyio.from_thread import start_blocking_portal
+from anyio.from_thread import BlockingPortal
 from msgspec.structs import replace
 
 from memd import config
@@ -22,51 +25,82 @@ from memd.store.database import open_database
 from memd.wire import MSGPACK, encode
 
 
+class _Running(NamedTuple):
+    portal: BlockingPortal
+    routes: httpx2.ASGITransport
+
+
 class Embedded:
-    """Answers as `Wire.request` does. With no `home`, everything is kept in a temporary folder."""
+    """Answers as `Wire.request` does. With no `home`, everything is kept in a temporary folder.
+
+    The engine's thread owns all that it opens. A forked child has no such thread, so it can neither wait
+    for its parent's engine nor clean up after it. It starts one of its own, unless they would share a home.
+    """
 
     def __init__(self, home: Path | None) -> None:
-        with ExitStack() as stack:
-            places = Places.under(
-                home or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="memd-")))
-            )
-            settings = config.load(places.config)
-            settings = replace(settings, watch=replace(settings.watch, roots=()))
-            stack.enter_context(sole_instance(places.lock))
-            self._portal = stack.enter_context(start_blocking_portal())
-            self._routes = stack.enter_context(
-                self._portal.wrap_async_context_manager(_run(places, settings))
-            )
-            self._running = stack.pop_all()
+        self._home = home
         self._closed = False
+        self._start()
         atexit.register(self.close)
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        self._closed = True
-        self._running.close()
+        running, self._closed = not self._closed and self._process == os.getpid(), True
+        if running and self._thread.is_alive():
+            self._running.portal.call(self._running.portal.stop)
+            self._thread.join()
 
     def request(self, method: str, route: str, body: object = None) -> Any:
         if self._closed:
             raise Unavailable("The in-process engine has been closed.")
+        if self._process != os.getpid():
+            if self._home:
+                raise Unavailable(
+                    "The in-process engine stayed with the process that this one was forked from."
+                )
+            self._start()
+        if not self._thread.is_alive():
+            raise Unavailable("The in-process engine has stopped.")
         request = httpx2.Request(
             method, f"http://memd{route}", content=encode(body), headers={"Content-Type": MSGPACK}
         )
-        status, answer = self._portal.call(self._exchange, request)
+        status, answer = self._running.portal.call(self._exchange, request)
         if status >= 400:
             raise from_code(answer["error"]["code"], answer["error"]["message"])
         return answer
 
+    def _start(self) -> None:
+        started: Future[_Running] = Future()
+        self._thread = Thread(target=anyio.run, args=(_run, self._home, started), name="memd", daemon=True)
+        self._thread.start()
+        self._running, self._process = started.result(), os.getpid()
+
     async def _exchange(self, request: httpx2.Request) -> tuple[int, Any]:
-        response = await self._routes.handle_async_request(request)
+        response = await self._running.routes.handle_async_request(request)
         return response.status_code, msgpack.unpackb(await response.aread())
 
 
-@asynccontextmanager
-async def _run(places: Places, settings: config.Config) -> AsyncIterator[httpx2.ASGITransport]:
-    with closing(open_database(places.database)) as db:
-        engine = Engine(places, settings, db)
+async def _run(home: Path | None, started: Future[_Running]) -> None:
+    async with AsyncExitStack() as stack:
+        try:
+            engine = _open(home, stack)
+        except Exception as error:
+            started.set_exception(error)
+            return
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(engine.run)
-            yield httpx2.ASGITransport(engine.app)
+            async with BlockingPortal() as portal:
+                started.set_result(_Running(portal, httpx2.ASGITransport(engine.app)))
+                await portal.sleep_until_stopped()
             tasks.cancel_scope.cancel()
+
+
+def _open(home: Path | None, stack: AsyncExitStack) -> Engine:
+    if home is None:  # A `TemporaryDirectory` would be deleted when a forked child exits.
+        home = Path(tempfile.mkdtemp(prefix="memd-"))
+        stack.callback(rmtree, home, ignore_errors=True)
+    places = Places.under(home)
+    settings = config.load(places.config)
+    stack.enter_context(sole_instance(places.lock))
+    db = stack.enter_context(closing(open_database(places.database)))
+    return Engine(places, replace(settings, watch=replace(settings.watch, roots=())), db)

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -96,7 +97,7 @@ class _Run:
             gc.freeze()
             log.info("memd %s is listening on %s.", __version__, places.socket)
             until = _until_lost(places.database, places.lock, places.socket)
-            return await self._answer(engine.app, until, engine.run)
+            return await self._answer(engine.app, until, engine.run, partial(_freeze_the_sdk, engine))
 
     async def _answer(self, app: Starlette, until: Awaitable[None], *work: _Task) -> None:
         """Answer requests with `app`, beside the background `work`, until `until` ends or a signal comes."""
@@ -126,6 +127,13 @@ class _Run:
             finally:
                 http.closing.set()
             tasks.cancel_scope.cancel()
+
+
+async def _freeze_the_sdk(engine: Engine) -> None:
+    """Its many objects last as long as the daemon, and would lengthen every collection."""
+    if engine.model.provider.serves():
+        await engine.model.provider.load()
+        gc.freeze()
 
 
 async def _until_changed(*paths: Path) -> None:

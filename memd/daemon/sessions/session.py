@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
+from memd.core.compaction.own_loop import own_loop
 from memd.core.compaction.thresholds import Thresholds, thresholds_for
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Kind, Record
@@ -54,7 +55,10 @@ class Write(Enum):
 
 
 def thresholds_of(state: SessionState) -> Thresholds:
-    return thresholds_for(state.window, state.max_output, state.host_threshold, state.peak_tokens)
+    usual = thresholds_for(state.window, state.max_output, state.host_threshold, state.peak_tokens)
+    if state.transcript:
+        return usual
+    return own_loop(usual.window, state.max_output, state.host_threshold, state.fold_at)
 
 
 @dataclass

@@ -5,7 +5,6 @@ a restart loses none, a rewind cancels its own, and an answer for content that h
 never looked up.
 """
 
-import gc
 import math
 import time
 from dataclasses import dataclass
@@ -152,7 +151,6 @@ class Queue:
         if not self._model.provider.serves():
             return
         await self._model.provider.load()
-        gc.freeze()
         async with anyio.create_task_group() as tasks:
             while True:
                 for id in self._due():

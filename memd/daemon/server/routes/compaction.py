@@ -16,6 +16,7 @@ from memd.daemon.hooks import Hooks
 from memd.daemon.server.http import body_of, route
 from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.registry import Sessions
+from memd.daemon.sessions.returns import Returned, Tail
 from memd.daemon.sessions.watcher import Watcher
 from memd.daemon.view import ViewRequest, Views
 from memd.hosts import HOSTS
@@ -58,6 +59,18 @@ class CompactionRoutes:
     @route("POST", "/v1/sessions/{id}/view")
     async def view(self, request: Request) -> object:
         return await self.views.view(self._id(request), await body_of(request, ViewRequest))
+
+    @route("GET", "/v1/sessions/{id}/records/{record}")
+    async def record(self, request: Request) -> object:
+        async with self.sessions.hold(self._id(request)) as session:
+            return Returned(session, self.commits, request.path_params["record"]).describe()
+
+    @route("POST", "/v1/sessions/{id}/records/{record}")
+    async def resume(self, request: Request) -> object:
+        tail = await body_of(request, Tail)
+        async with self.sessions.hold(self._id(request)) as session:
+            self.access.require(Need.FOLLOW, session.state)
+            return {"positions": Returned(session, self.commits, request.path_params["record"]).resume(tail)}
 
     @route("POST", "/v1/hosts/{host}/compact")
     async def compact_for_host(self, request: Request) -> object:

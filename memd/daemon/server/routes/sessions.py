@@ -28,6 +28,7 @@ class _Opening(Struct, frozen=True):
     window: WindowTokens | None = None
     max_output: Annotated[int, Meta(gt=0, le=100_000_000)] | None = None
     threshold: WindowTokens | None = None
+    fold_at: Annotated[int, Meta(ge=0, le=100_000_000)] | None = None  # Zero for memd's own choice.
     project: PathText | None = None
 
 
@@ -47,6 +48,8 @@ class SessionRoutes:
             self.sessions.move_to(session, body.project or session.state.project)
             told = {"window": body.window, "max_output": body.max_output, "host_threshold": body.threshold}
             session.update(**{field: value for field, value in told.items() if value})
+            if body.fold_at is not None:
+                session.update(fold_at=body.fold_at)
             await self.refresher.refresh(session)
         return self.status.of_session(session.state)
 

@@ -1,0 +1,53 @@
+"""Reading a provider's refusal of a request. No two word it alike, and few give a code."""
+
+import re
+
+_SUBJECT = r"(?:prompt|input|request|context|conversation|messages?|payload|body)"
+_LIMIT = (
+    r"(?:context[ _](?:length|window|size|limit)|(?:token|input|prompt)[ _](?:limit|length)"
+    r"|max(?:imum)?[ _](?:length|number of tokens))"
+)
+_OVER = r"(?:exceed|(?:longer|greater|larger|more) than|overflow)"
+_TOO_LONG = re.compile(
+    "|".join(
+        [
+            rf"{_SUBJECT}.{{0,60}}too[ _](?:long|large)",
+            rf"{_OVER}.{{0,50}}{_LIMIT}",
+            rf"{_LIMIT}.{{0,30}}{_OVER}",
+            rf"{_SUBJECT}.{{0,40}}(?:token|bytes).{{0,30}}{_OVER}",
+            rf"{_SUBJECT} exceeds \d+ bytes",
+            rf"(?:maximum|configured|range of) (?:\w+ )?{_LIMIT}",
+            r"too many (?:input )?tokens",
+            r"reduce the length of the (?:messages|prompt)",
+        ]
+    ),
+    re.IGNORECASE,
+)
+# A limit on tokens for each minute is worded much like one for each request, but waiting cures it.
+_PASSING = re.compile(r"rate[ _]?limit|throttl|too many requests|please wait|quota|per minute", re.IGNORECASE)
+_COUNT = r"(\d{1,3}(?:,\d{3}){1,2}|\d{4,8})\b"
+_WINDOW = re.compile(
+    rf"> {_COUNT}|{_COUNT} maximum context"
+    rf"|(?:context (?:length|size|window)|prompt length|input length|tokens allowed|token limit|the limit)"
+    rf"(?: is| of|:)? \(?{_COUNT}",
+    re.IGNORECASE,
+)
+_UNBOUND_THINKING = re.compile(
+    r"invalid `?(?:signature|data)`? in `?(?:redacted_)?thinking|bound to a different conversation",
+    re.IGNORECASE,
+)
+
+
+def says_too_long(refusal: str) -> bool:
+    return bool(_TOO_LONG.search(refusal)) and not _PASSING.search(refusal)
+
+
+def window_in(refusal: str) -> int | None:
+    """The model's window, if the refusal names it."""
+    match = _WINDOW.search(refusal)
+    return int(next(filter(None, match.groups())).replace(",", "")) if match else None
+
+
+def says_unbound_thinking(refusal: str) -> bool:
+    """Whether Anthropic found thinking that was made under another system prompt, tools or messages."""
+    return bool(_UNBOUND_THINKING.search(refusal))
