@@ -11,6 +11,7 @@ import httpx2
 import msgspec
 
 from memd.core.text.escaping import one_line
+from memd.core.text.refusals import says_too_long
 from memd.core.text.secrets import mask
 from memd.models.model import Outage, Request, TooLong
 
@@ -21,7 +22,6 @@ _QUOTA_WAIT = 3_600.0
 _EXPLANATION_CHARS = 300
 _QUOTED_CHARS = 16  # A run this long that is also in the request is taken for a quotation of it.
 _LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
-_TOO_LONG = re.compile(r"too long|too large|context[ _](?:length|size|window|limit)", re.IGNORECASE)
 _TOKEN_COUNT = re.compile(r"\b(\d{3,9}) (?:tokens|maximum)")
 _ADVICE = {
     401: "rejected the API key; check the key",
@@ -86,7 +86,7 @@ def broken(cause: BaseException | None) -> Outage:
 
 def _refusal(response: httpx2.Response, request: Request, key: str) -> Outage | TooLong:
     status, said = response.status_code, response.text[:2_000]
-    if status == 413 or (status == 400 and _TOO_LONG.search(said)):
+    if status == 413 or (status != 429 and says_too_long(said)):
         counts = [int(count) for count in _TOKEN_COUNT.findall(said)[:2]]
         return TooLong(1 - min(counts) / max(*counts, 1) if counts else 0.0)
     error, wait = _error_in(response), _seconds(response.headers.get("retry-after", ""))

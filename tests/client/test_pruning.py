@@ -47,7 +47,7 @@ def test_the_base_is_frozen_until_the_cache_is_cold_anyway(start, monkeypatch):
     agent.step()
     agent.say("From now on, never use tabs.")
     second = agent.until("fold")
-    assert second[0] == first[0] and "never use tabs" in second[1]["content"]
+    assert second[0] == first[0] and "never use tabs" in second[2]["content"]
     come_back_later(agent, monkeypatch, 61)
     assert "never use tabs" in agent.sent[0]["content"] and agent.sent[1]["role"] == "assistant"
 
