@@ -17,7 +17,7 @@ def engine():
 
 @pytest.fixture(scope="package")
 def start(engine):
-    """An agent with a new session. With this window memd folds at 38K, and the queue's mark is 39K."""
+    """An agent with a new session. With this window memd folds at 48K, and the queue's mark is 51K."""
 
     def start(api="anthropic", window=60_000, client=engine, **options):
         return Agent(

@@ -144,10 +144,10 @@ def test_the_view_outlasts_a_daemon_that_stops_and_comes_back(start, scratch):
     assert agent.look() == before and agent.session.state == {}
     for _ in range(30):
         agent.work(1, 3_000, thinking="Hmm.")
-        assert agent.tokens < 45_000 and RULE in agent.request.text
+        assert agent.tokens < 52_000 and RULE in agent.request.text
     with scratch.daemon():
         agent.look()
-        assert agent.tokens < 45_000 and "Hmm." not in agent.request.text
+        assert agent.tokens < 52_000 and "Hmm." not in agent.request.text
         assert agent.session.status()["cursor"] == len(agent.history)
 
 
@@ -242,7 +242,7 @@ def test_definitions_and_server_side_clearing_have_the_sdks_own_types(start):
     assert options["context_management"].keys() <= BetaContextManagementConfigParam.__annotations__.keys()
     assert edit.keys() <= BetaClearToolUses20250919EditParam.__annotations__.keys()
     parsed = anthropic.types.beta.beta_input_tokens_trigger_param.BetaInputTokensTriggerParam
-    assert TypeAdapter(parsed).validate_python(edit["trigger"])["value"] < 38_000
+    assert TypeAdapter(parsed).validate_python(edit["trigger"])["value"] < 48_000
     with Loopback() as model, anthropic.Anthropic(base_url=model.url, api_key="none") as sdk:
         sdk.beta.messages.create(
             model="m", max_tokens=9, messages=[{"role": "user", "content": "Hi."}], **options
@@ -269,7 +269,7 @@ def test_the_provider_strategy_passes_on_openais_item_behind_the_user_messages(s
 def test_the_provider_strategy_sends_anthropics_block_first(start):
     block = {"type": "compaction", "content": "So far.", "signature": "signed"}
     agent = start(provider=lambda messages: anthropic.types.beta.BetaMessage.construct(content=[block]))
-    agent.work(10, 3_000)
+    agent.work(13, 3_000)
     agent.step(filler(9_000))
     sent = agent.session.view(agent.history)
     assert sent[:2] == [{"role": "assistant", "content": [block]}, agent.history[0]]
