@@ -9,6 +9,7 @@ from benchmarks.figures import Figure, report
 from memd.cli.transcripts import records_of
 from memd.core.compaction.options import CompactOptions
 from memd.core.compaction.thresholds import Thresholds
+from memd.core.compaction.working_size import READ_PRICES, Saving, saving, together
 from memd.core.conversation.conversation import Conversation
 from memd.core.summary.inputs import SummaryInput
 from memd.core.view.decisions import Pruning
@@ -21,6 +22,7 @@ SETTINGS = [
     (Thresholds(200_000, 32_000), 5),
     (Thresholds(128_000, 16_000), 60),
 ]
+WORKING_SIZES = 200_000, 400_000
 TARGETS = {"memd": ">= 0", "memd, drops on": ">= 0", "masking": "", "none": ""}
 
 
@@ -29,9 +31,12 @@ def measure() -> Iterator[Figure]:
         return
     costs: list[Counter[str]] = [Counter() for _ in SETTINGS]
     dearer = [0 for _ in SETTINGS]
+    savings: dict[int, list[Saving]] = {size: [] for size in WORKING_SIZES}
     for packed in corpus.FILES:
         with tempfile.TemporaryDirectory() as folder:
             inputs = SummaryInput(Conversation(records_of(open_source(corpus.unpack(packed, Path(folder))))))
+        for size, found in savings.items():
+            found += filter(None, [saving(inputs.conversation, size, Pruning())])
         for number, (thresholds, minutes) in enumerate(SETTINGS):
             played = replay(
                 inputs, thresholds, Pruning(cache_minutes=minutes), CompactOptions(strategy="collapse")
@@ -46,6 +51,21 @@ def measure() -> Iterator[Figure]:
                 f"Saving, {setting}: {policy}", 100 * (1 - cost[policy] / cost["threshold"]), "%", target
             )
         yield Figure(f"Sessions dearer with memd, {setting}", sessions, f"of {len(corpus.FILES)}")
+    for found in filter(None, savings.values()):
+        yield from _at_a_working_size(found)
+
+
+def _at_a_working_size(savings: list[Saving]) -> Iterator[Figure]:
+    total = together(savings)
+    size = f"Working size {total.working_tokens // 1000}K"
+    yield Figure(f"{size}: sessions changed", len(savings), f"of {len(corpus.FILES)}")
+    yield Figure(f"{size}: more compactions", total.compactions, "")
+    for at, price in enumerate(READ_PRICES):
+        yield Figure(
+            f"{size}, reads at {price}: saving", 100 * (1 - total.simulated[at] / total.actual[at]), "%"
+        )
+        dearer = sum(one.simulated[at] > one.actual[at] for one in savings)
+        yield Figure(f"{size}, reads at {price}: sessions dearer", dearer, "")
 
 
 if __name__ == "__main__":

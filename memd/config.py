@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from memd.core.compaction.options import CompactOptions, Strategy, SummaryTokens
 from memd.core.compaction.thresholds import SUMMARY_TOKENS, Thresholds
+from memd.core.compaction.working_size import LARGEST, SMALLEST
 from memd.core.errors import MemdError
 from memd.core.text.secrets import mask
 from memd.core.view.decisions import Pruning
@@ -36,6 +37,11 @@ class Compact(Table, frozen=True):
     strategy: Strategy = "collapse"
     summary_tokens: SummaryTokens = SUMMARY_TOKENS
     observe_only: bool = False
+    working_tokens: Annotated[int, Meta(ge=0, le=LARGEST)] = 0  # 0: the model's whole window.
+
+    def __post_init__(self) -> None:
+        if 0 < self.working_tokens < SMALLEST:
+            raise ValueError(f"working_tokens must be 0, or at least {SMALLEST:_}")
 
     def fill(self, options: W, thresholds: Thresholds) -> W:
         """`options`, with these settings for what they leave open."""

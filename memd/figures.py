@@ -27,5 +27,16 @@ def counted(tally: Mapping[str, Any]) -> str:
     return ", ".join(f"{tally[field]} {words}" for field, words in _OUTCOMES.items() if tally.get(field))
 
 
+def simulated(saving: Mapping[str, Any], what: str) -> str:
+    """What a working size would have done to the input cost of `what`."""
+    changes = (new / max(old, 1) - 1 for old, new in zip(saving["actual"], saving["simulated"], strict=True))
+    change = " to ".join(dict.fromkeys(f"{share:+.0%}" for share in changes))
+    size, count = thousands(saving["working_tokens"]), saving["compactions"]
+    return (
+        f"Simulated: a working size of {size} would have changed the input cost of {what} by {change}, "
+        f"depending on the model's cache price, with {count} more compaction{'s' * (count > 1)}."
+    )
+
+
 def clock(moment: float) -> str:
     return time.strftime("%d %b %H:%M", time.localtime(moment))

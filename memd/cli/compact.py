@@ -12,7 +12,7 @@ from memd.cli.options import AsJson, SessionId, whole_id
 from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
 from memd.core.text.controls import printable
-from memd.figures import thousands
+from memd.figures import simulated, thousands
 from memd.places import Places
 from memd.wire import Wire, session_route
 
@@ -99,6 +99,9 @@ def replay(
     cache_minutes: Annotated[
         int | None, typer.Option(min=1, max=10_080, help="The prompt cache's life.")
     ] = None,
+    working_tokens: Annotated[
+        int | None, typer.Option(min=100_000, max=1_000_000, help="The working size to simulate.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show when memory, spans, drops and compactions would happen in a transcript, and what it would cost."""
@@ -108,6 +111,7 @@ def replay(
     from memd.cli.transcripts import read_transcript
     from memd.core.compaction.options import CompactOptions
     from memd.core.compaction.thresholds import thresholds_for
+    from memd.core.compaction.working_size import USUAL, saving
     from memd.core.view.replay import replay as play
 
     settings = config.load(Places.find().config)
@@ -120,10 +124,14 @@ def replay(
         played = play(
             inputs, thresholds, policy, settings.compact.fill(CompactOptions(strategy="collapse"), thresholds)
         )
+    size = working_tokens or settings.compact.working_tokens or USUAL
+    saved = msgspec.to_builtins(saving(inputs.conversation, size, policy))
     if as_json:
-        say_json(msgspec.to_builtins(played))
+        say_json(msgspec.to_builtins(played) | {"saving": saved})
     elif played.calls:
+        unchanged = f"A working size of {thousands(size)} would have changed nothing."
         say("\n".join([*_timeline(played), "", *_bills(played)]))
+        say(simulated(saved, "this session") if saved else unchanged)
     else:
         say("This transcript has no model calls to replay.")
 

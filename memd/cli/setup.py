@@ -51,6 +51,9 @@ def setup(
     gateway: Annotated[
         bool | None, typer.Option("--gateway/--no-gateway", help="Serve Codex's compactions too.")
     ] = None,
+    working_tokens: Annotated[
+        int | None, typer.Option(help="Compact as if the window were this small; 0 for the whole window.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Plug memd into the agent clients and start its service. Run it again after an upgrade."""
@@ -59,7 +62,7 @@ def setup(
     from memd.install.service import supervisors
 
     site = installation.find_site(gateway)
-    config.load(site.places.config)  # A file that memd cannot use is not one to edit.
+    configured = config.load(site.places.config)  # A file that memd cannot use is not one to edit.
     installers = installation.named(hosts) if hosts else installation.found()
     for installer in installers:
         if not shutil.which(installer.program):
@@ -70,7 +73,11 @@ def setup(
     settings, key = _ask_about_model(site, model, may_ask=not (yes or dry_run or as_json))
     if observe_only is not None:
         settings["compact", "observe_only"] = observe_only
+    if working_tokens is not None:
+        settings["compact", "working_tokens"] = working_tokens
+    size = configured.compact.working_tokens if working_tokens is None else working_tokens
     first = [installation.settings_part(site.places, settings, key)]
+    first += installation.size_parts(site, installers, size, anew=working_tokens is not None)
     if not offline:
         first.append(installation.vocabulary_part(site.places))
     supervisor = None if no_service else next((one for one in supervisors(site) if one.usable()), None)
@@ -105,6 +112,7 @@ def uninstall(
     installers = installation.named(hosts) if hosts else installation.INSTALLERS
     parts = [installation.Part.of(installer.name, installer.to_uninstall, site) for installer in installers]
     leaving = [installer for installer, part in zip(installers, parts, strict=True) if part.changes]
+    parts += installation.size_parts(site, installers, 0)
     warning = installation.open_sessions_warning(site, leaving)
     if not hosts:
         parts += installation.stopping_parts(site)

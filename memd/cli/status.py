@@ -12,7 +12,7 @@ from memd.cli.options import AsJson, MaybeSession, ProjectOption, scope
 from memd.cli.terminal import console, say, say_json
 from memd.core.errors import MemdError
 from memd.core.text.controls import printable
-from memd.figures import ago, counted, thousands
+from memd.figures import ago, counted, simulated, thousands
 from memd.places import Places
 from memd.wire import Wire, session_route
 
@@ -116,6 +116,7 @@ def _one(session: Report) -> str:
         "Context": f"{_context(session)} tokens; {left}",
         "Memory": f"{updates}\n{session['memory_path']}" if session["memory_path"] else "not written yet",
         "Spans": f"{session['spans_staged']} staged",
+        "Cost": simulated(session["saving"], "this session") if session.get("saving") else "",
         "Notes": "\n".join(_notes(session)),
     }
     lines = (f"{name:9}{value}".replace("\n", "\n" + " " * 9) for name, value in rows.items() if value)
@@ -132,6 +133,12 @@ def _daemon(report: Report) -> Iterator[str]:
         yield f"Vector search: {report['vectors']}."
     if report["observe_only"]:
         yield "Observing only: agents compact by themselves."
+    if size := report.get("working_tokens"):
+        yield f"Working size: {thousands(size)}."
+    elif saving := report.get("saving"):
+        which = f"{saving['sessions']} of your sessions"
+        advice = f"`memd setup --working-tokens {saving['working_tokens']}` sets it."
+        yield f"{simulated(saving, which)} {advice}"
     if report["polling"]:
         yield "File events are unavailable, so transcripts are polled."
     if report["paused"]:

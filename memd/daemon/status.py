@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import anyio
+from msgspec.structs import asdict
 
 from memd import __version__
 from memd.config import Config
+from memd.core.compaction.working_size import USUAL, together
 from memd.core.text.tokens import Count, estimate
 from memd.daemon.search.vectors import Vectors
 from memd.daemon.sessions.access import Access, Need
@@ -55,11 +57,21 @@ class Status:
             "polling": self.watcher.polling,
             "tokenizer": "estimate" if self.count is estimate else "cl100k",
             "observe_only": self.config.compact.observe_only,
+            "working_tokens": self.config.compact.working_tokens or None,
+            "saving": self._saving(),
             "paused": self.pauses.scopes,
             "model": self._of_model(),
             "vectors": self.vectors.state,
             "sessions": [self.of_session(state) for state in self.sessions.all()],
         }
+
+    def _saving(self) -> dict[str, Any] | None:
+        """Over the sessions that a working size would have changed."""
+        size = self.config.compact.working_tokens or USUAL
+        savings = [
+            one for state in self.sessions.all() if (one := state.saving) and one.working_tokens == size
+        ]
+        return {"sessions": len(savings), **asdict(together(savings))} if savings else None
 
     def _of_model(self) -> dict[str, Any]:
         model, settings = self.model, self.config.model
@@ -89,6 +101,7 @@ class Status:
             "context_tokens": state.context_tokens,
             "window": thresholds.window,
             "threshold": thresholds.threshold,
+            "saving": state.saving and asdict(state.saving),
             "percent_left": thresholds.percent_left(state.context_tokens),
             "memory_path": str(self.sessions.folder_of(state.id) / NAME) if state.memory_written else None,
             "memory_written": state.memory_written or None,

@@ -93,6 +93,28 @@ class Installer(Protocol):
         """The most that the client's settings allow, once memd is plugged in. Doctor adds the evidence."""
 
 
+@dataclass(frozen=True)
+class SizeSetting:
+    """The setting by which a client compacts before its window is full."""
+
+    key: str
+    file: Callable[[], Path]
+    load: Callable[[], dict[str, Any]]
+    edit: Callable[[Callable[[dict[str, Any]], object], str], list[Change]]
+    value_for: Callable[[int], int]  # Given a working size.
+
+    def read(self) -> object:
+        return self.load().get(self.key)
+
+    def write(self, value: object) -> list[Change]:
+        """None takes the setting out."""
+        if value is None:
+            return self.edit(lambda found: found.pop(self.key, None), f"Take {self.key} out of {self.file()}")
+        return self.edit(
+            lambda found: found.update({self.key: value}), f"Set {self.key} to {value} in {self.file()}"
+        )
+
+
 def write(path: Path, text: str, what: str = "") -> list[Change]:
     """The change that makes `path` hold `text`, if it does not already."""
     return [] if read(path) == text else [Change(what or f"Write {path}", lambda: replace_text(path, text))]

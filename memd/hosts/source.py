@@ -11,7 +11,7 @@ from memd.core.conversation.entries import Header, Record
 from memd.core.errors import MemdError
 from memd.hosts.adapter import Adapter
 from memd.hosts.command_hooks import HookStyle
-from memd.hosts.installer import Installer
+from memd.hosts.installer import Installer, SizeSetting
 
 Json = dict[str, Any]
 
@@ -78,6 +78,7 @@ class Host:
     # For a file of many sessions: those changed since a time, given its first bytes and its path.
     sessions: Callable[[bytes, Path, float], list[str] | None] = lambda start, path, since: None
     installer: Installer | None = None
+    size_setting: SizeSetting | None = None
     adapter: type[Adapter] | None = None  # For a host that cannot name its own cut.
     hooks: HookStyle = field(default_factory=HookStyle)
     shapes_requests: bool = False  # Whether its shim asks for a view before each model call.

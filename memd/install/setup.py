@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from memd.figures import ago
 from memd.hosts import HOSTS
 from memd.hosts.installer import Change, Installer, Site, read, remove, write
 from memd.install.service import COMMANDS, DAEMON, GATEWAY, Supervisor, supervisors
+from memd.install.working_size import size_changes
 from memd.models.providers import key_file, key_files
 from memd.places import Places
 from memd.store import database, vocabulary
@@ -103,11 +105,16 @@ def settings_part(places: Places, settings: dict[tuple[str, str], Any], key: str
             document.setdefault(table, tomlkit.table())[name] = value
             said.append(f"{table}.{name} = {tomlkit.item(value).as_string()}")
     what = f"Set {' and '.join(said)} in {places.config}"
+    model = config.parse(document.as_string(), places.config).model  # Refuses a value that is out of range.
     changes = write(places.config, document.as_string(), what) if said else []
     if key:
-        model = config.parse(document.as_string(), places.config).model
         changes += write(key_file(model, places.config.parent), f"{key}\n")
     return Part("configuration", changes)
+
+
+def size_parts(site: Site, installers: Sequence[Installer], tokens: int, anew: bool = True) -> list[Part]:
+    plans = {one.name: partial(size_changes, name=one.name, tokens=tokens, anew=anew) for one in installers}
+    return [Part.of(f"{name}'s working size", plan, site) for name, plan in plans.items()]
 
 
 def vocabulary_part(places: Places) -> Part:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from memd.core.compaction.working_size import Saving
 from memd.core.conversation.entries import Record
 from memd.core.handover.timing import Tries
 from memd.core.memory.document import Mark
@@ -37,6 +38,8 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     max_output: int = 0
     host_threshold: int = 0
     fold_at: int = 0
+    working_tokens: int = 0  # The working size, where it is in force and the host has not allowed for it.
+    saving: Saving | None = None  # What a working size would have saved.
     last_used: float = 0.0  # When it last grew, or was read or edited.
     last_written: float = 0.0  # By its agent; for an old transcript, long before memd first read it.
     context_tokens: int = 0

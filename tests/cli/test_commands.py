@@ -12,6 +12,8 @@ import pytest
 from memd import config
 from memd.demo.transcript import RULE, Recording
 from tests.support.daemon import append, said
+from tests.support.sandbox import wait_for
+from tests.support.transcripts import ClaudeCode
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -129,3 +131,24 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(box):
     assert RULE in demo["compaction"]["summary"]
     assert demo["session"]["spans_staged"] > 10
     assert not box.places.data.exists()
+
+
+def test_status_and_replay_say_what_a_working_size_would_have_saved(memd):
+    transcript = ClaudeCode()
+    transcript.person("Check every record.")
+    for size in range(20_000, 600_000, 4_000):
+        transcript.shell(f"check {size}", "A record is sound.\n" * 30)
+        transcript.say("Going on.", usage=size)
+    path = transcript.save(memd.project)
+    id = memd.follow(path)
+    wait_for(lambda: memd.listed(id)["saving"])
+    saving = r"Simulated: a working size of 200K would have changed the input cost of .* by -\d+% to -\d+%"
+    for command in ("status",), ("status", id), ("replay", path):
+        assert re.search(saving, " ".join(memd.run("memd", *command).stdout.split()))
+    assert "changed nothing" in memd.run("memd", "replay", path, "--working-tokens", "900000").stdout
+
+
+def test_a_working_size_out_of_range_is_refused_before_anything_changes(box):
+    options = "--yes", "--no-service", "--offline", "--working-tokens"
+    assert all("working_tokens" in refusal(box, "setup", *options, size) for size in ("200", "2000000"))
+    assert not list(box.home.rglob("config.toml"))

@@ -10,6 +10,7 @@ import anyio
 from memd.config import Config
 from memd.core.compaction.compact import compact
 from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.working_size import USUAL, saving
 from memd.core.conversation.entries import Record
 from memd.core.errors import Declined, MemdError
 from memd.core.memory.document import memory_due
@@ -19,11 +20,12 @@ from memd.daemon.sessions.naming import is_named_by
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.rereading import read_whole, take_over
 from memd.daemon.sessions.session import Session, Write
-from memd.hosts import open_source
+from memd.hosts import HOSTS, open_source
 from memd.hosts.adapter import LAGGING, Position
 from memd.hosts.files import last_written
 from memd.hosts.source import READER_VERSION, Batch, NotYet, Source
 from memd.store.projects import repository_of
+from memd.store.sessions import SessionState
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,9 @@ class Refresher:
             not hurry and session.unpublished and memory_due(session.conversation, session.state.memory_mark)
         )
         await session.sync_memory(Write.UPDATE if due else Write.IF_EDITED)
+        if due:
+            size = self._config.compact.working_tokens or USUAL
+            session.update(saving=saving(session.conversation, size, self._config.prune))
         if session.unpublished and hurry:
             self._backlog.to_refresh.add(session.id)
         elif session.unpublished:
@@ -198,6 +203,7 @@ class Refresher:
             context_tokens=conversation.meter.used if state.behind else state.context_tokens,
             spans_staged=len(conversation.sealed),
             spans_waiting=waiting,
+            working_tokens=self._config.compact.working_tokens if _is_sized_by_memd(state) else 0,
             repository=state.repository or repository_of(state.project),
             handover_written=handover.time if handover else 0.0,
             behind=False,
@@ -208,3 +214,8 @@ class Refresher:
             self._backlog.to_summarise.add(session.id)
         else:
             self._backlog.to_summarise.discard(session.id)
+
+
+def _is_sized_by_memd(state: SessionState) -> bool:
+    """A client that has its own setting and reports its threshold has the last word. So has a program."""
+    return any(host.name == state.host and not (host.size_setting and state.host_threshold) for host in HOSTS)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from memd.core.compaction.own_loop import own_loop
 from memd.core.compaction.thresholds import Thresholds, thresholds_for
+from memd.core.compaction.working_size import within
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Kind, Record
 from memd.core.conversation.spans import Span
@@ -57,7 +58,7 @@ class Write(Enum):
 def thresholds_of(state: SessionState) -> Thresholds:
     usual = thresholds_for(state.window, state.max_output, state.host_threshold, state.peak_tokens)
     if state.transcript:
-        return usual
+        return within(usual, state.working_tokens) if state.working_tokens else usual
     return own_loop(usual.window, state.max_output, state.host_threshold, state.fold_at)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from memd.hosts.claude_code.adapter import ClaudeCodeAdapter
-from memd.hosts.claude_code.installer import ClaudeCodeInstaller, config_folder
+from memd.hosts.claude_code.installer import SIZE_SETTING, ClaudeCodeInstaller, config_folder
 from memd.hosts.claude_code.reader import recognise
 from memd.hosts.command_hooks import Event, HookStyle
 from memd.hosts.source import Host
@@ -22,5 +22,11 @@ def _transcript_of(event: Event) -> str | None:
 
 _HOOKS = HookStyle(_transcript_of, most_characters=10_000)  # Longer text is cut to a preview.
 HOST = Host(
-    "claude-code", _roots, recognise, installer=ClaudeCodeInstaller(), adapter=ClaudeCodeAdapter, hooks=_HOOKS
+    "claude-code",
+    _roots,
+    recognise,
+    installer=ClaudeCodeInstaller(),
+    size_setting=SIZE_SETTING,
+    adapter=ClaudeCodeAdapter,
+    hooks=_HOOKS,
 )

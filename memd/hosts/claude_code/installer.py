@@ -16,6 +16,7 @@ from memd.hosts.installer import (
     Diagnosis,
     Problem,
     Site,
+    SizeSetting,
     as_json,
     dotted,
     drop_if_empty,
@@ -117,6 +118,15 @@ def _market(site: Site) -> Path:
 
 def _settings() -> Path:
     return config_folder() / "settings.json"
+
+
+SIZE_SETTING = SizeSetting(
+    "autoCompactWindow",
+    _settings,
+    load=lambda: read_json(_settings()),
+    edit=lambda edit, what: edit_json(_settings(), edit, what),
+    value_for=lambda working_tokens: working_tokens,
+)
 
 
 def _managed_settings() -> Json:

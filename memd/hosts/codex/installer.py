@@ -16,6 +16,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from memd import __version__
+from memd.core.compaction.working_size import threshold_at
 from memd.core.errors import MemdError
 from memd.hosts.codex.gateway_config import GatewayConfig, is_listening
 from memd.hosts.command_hooks import EVENTS, hook_command
@@ -26,6 +27,7 @@ from memd.hosts.installer import (
     Diagnosis,
     Problem,
     Site,
+    SizeSetting,
     as_json,
     drop_if_empty,
     edit_json,
@@ -233,13 +235,18 @@ def _read_config() -> tomlkit.TOMLDocument:
         raise MemdError(f"{_config()} is not valid TOML ({error}); correct it first.") from None
 
 
-def _edit_config(edit: Callable[[Json], None], what: str) -> list[Change]:
+def _edit_config(edit: Callable[[Json], object], what: str) -> list[Change]:
     def edited() -> tomlkit.TOMLDocument:
         edit(config := _read_config())
         return config
 
     unchanged = edited().unwrap() == _read_config().unwrap()
     return [] if unchanged else [Change(what, lambda: replace_text(_config(), edited().as_string()))]
+
+
+SIZE_SETTING = SizeSetting(
+    "model_auto_compact_token_limit", _config, lambda: _read_config().unwrap(), _edit_config, threshold_at
+)
 
 
 def _table(parent: Any, *names: str) -> Any:
