@@ -10,8 +10,9 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, milliseconds, report
 from benchmarks.wording import FOLDER, Planted, is_chinese, ordinary_in, planted_in
-from memd.core.conversation.entries import Origin
-from memd.core.extract.rules import find_leads, find_reversals, find_rules
+from memd.core.conversation.entries import Entry, Kind, Origin
+from memd.core.extract.dialogue import Dialogue
+from memd.core.extract.rules import find_rules
 from memd.hosts import open_source
 from tests.support.corpus import FILES
 
@@ -38,7 +39,7 @@ def measure(wording: str = "held_out") -> Iterator[Figure]:
     if sessions := [said_in(packed) for packed in FILES]:
         shown = [rule for said in sessions for rule in {rule for text in said for rule in find_rules(text)}]
         share = 100 * sum(map(is_labelled_real, shown)) / len(shown)
-        yield Figure(f"real rules, of {len(shown)} found in the corpus", share, "%", ">= 80")
+        yield Figure(f"real rules, of {len(shown)} found in the corpus", share, "%", ">= 95")
         messages = [f"{text} " for said in sessions for text in said]
         yield Figure("finding rules, per corpus message", sum(map(_cost, messages)) / len(messages), "ms")
     small, large = (max(_cost(_repeated(unit, size)) for unit in AWKWARD) for size in (25_000, 100_000))
@@ -56,12 +57,7 @@ def _accuracy(wording: str) -> Iterator[Figure]:
         yield Figure(f"{language} ordinary messages that yield a rule, of {len(others)}", false, "")
     real = [one.overlaps(rule) for one in planted for rule in find_rules(one.message)]
     real += [False for text in ordinary for _ in find_rules(text)]
-    yield Figure(f"real rules, of {len(real)} found in both", 100 * sum(real) / len(real), "%", ">= 80")
-    paired = [bool(find_reversals(one.reversal, find_rules(one.message))) for one in planted if one.reversal]
-    yield Figure(f"reversals paired with their rule, of {len(paired)}", sum(paired), "")
-    standing = [rule for one in planted for rule in find_rules(one.message)]
-    false = sum(bool(find_reversals(text, standing)) for text in ordinary)
-    yield Figure(f"ordinary messages taken for a reversal, of {len(ordinary)}", false, "")
+    yield Figure(f"real rules, of {len(real)} found in both", 100 * sum(real) / len(real), "%", ">= 95")
 
 
 def _is_found(planted: Planted) -> bool:
@@ -82,7 +78,9 @@ def said_in(packed: Path) -> list[str]:
         while batches[-1].more:
             batches.append(source.pull())
     entries = (entry for batch in batches for record in batch.records for entry in record.entries)
-    return [entry.text for entry in entries if entry.origin is Origin.PERSON]
+    return [
+        entry.text for entry in entries if entry.origin is Origin.PERSON and entry.kind is not Kind.ANSWER
+    ]
 
 
 def _repeated(unit: str, size: int) -> str:
@@ -91,8 +89,7 @@ def _repeated(unit: str, size: int) -> str:
 
 
 def _cost(text: str) -> float:
-    steps = find_rules, find_leads, partial(find_reversals, standing=["No mocks."])
-    return sum(milliseconds(partial(step, text)) for step in steps)
+    return milliseconds(partial(Dialogue().add, Entry("", Origin.PERSON, Kind.TEXT, text), 0, 1, None))
 
 
 if __name__ == "__main__":

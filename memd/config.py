@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from memd.core.compaction.options import CompactOptions, Strategy, SummaryTokens
-from memd.core.compaction.thresholds import SUMMARY_TOKENS, Thresholds
+from memd.core.compaction.thresholds import Thresholds
 from memd.core.compaction.working_size import LARGEST, SMALLEST
 from memd.core.errors import MemdError
 from memd.core.text.secrets import mask
@@ -35,7 +35,7 @@ class Watch(Table, frozen=True):
 
 class Compact(Table, frozen=True):
     strategy: Strategy = "collapse"
-    summary_tokens: SummaryTokens = SUMMARY_TOKENS
+    summary_tokens: SummaryTokens | None = None  # None: it grows with the window.
     observe_only: bool = False
     working_tokens: Annotated[int, Meta(ge=0, le=LARGEST)] = 0  # 0: the model's whole window.
 
@@ -47,7 +47,7 @@ class Compact(Table, frozen=True):
         """`options`, with these settings for what they leave open."""
         strategy, budget = (
             options.strategy or self.strategy,
-            min(self.summary_tokens, thresholds.largest_summary),
+            min(self.summary_tokens or thresholds.summary, thresholds.largest_summary),
         )
         if strategy == "handoff":  # It keeps the person's newest messages in place of a tail.
             budget += min(_HANDOFF_MESSAGE_TOKENS, thresholds.largest_summary)

@@ -134,7 +134,7 @@ def _line(text: str) -> str:
 def question_about(inputs: SummaryInput, span: Span, feedback: str = "") -> Question:
     """The whole prompt is no longer than the span, so a model never reads more than the session gained."""
     ledger, hidden = inputs.conversation.ledger, inputs.overlay.hidden
-    earlier_rules = [rule.text for rule in ledger.rules.values() if rule.at < span.start]
+    earlier_rules = [rule.text for rule in ledger.dialogue.rules.values() if rule.at < span.start]
     rules = newest(
         [rule for rule in earlier_rules if not any(rule in line for line in hidden.values())], _RULE_TOKENS
     )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from memd.core.compaction.compact import compact
 from memd.core.compaction.options import CompactOptions
 from memd.core.compaction.thresholds import Thresholds
-from memd.core.conversation.entries import Tool
+from memd.core.conversation.entries import Stop, Tool
 from memd.core.handover.handover import Topic
 from memd.core.handover.rehearsal import rehearse
 from memd.core.handover.timing import SHARE, Due, Timing, Tries, price, session_cost
@@ -30,8 +30,9 @@ def script():
     script = Script()
     script.person("Find out why the export loses records.")
     script.tool(Tool.READ, paths=["/app/export/queue.py"], output="def flush_all(): pass")
-    script.assistant(CLOSING)
+    script.assistant(CLOSING, stop=Stop.ENDED)
     script.work(40)
+    script.assistant("That is all.")
     script.person("Ab jetzt bitte nie ohne Rückfrage pushen. Und nun prüfe alle Einträge.")
     script.work(60)
     return script
@@ -81,7 +82,7 @@ def test_the_tail_holds_every_round_that_the_handover_did_not_see(script, kiloby
     script.work(kilobytes)
     compaction = served(script, one)
     assert compaction.covered == one.seen if kilobytes >= 40 else compaction.covered <= one.seen
-    assert "older" not in compaction.summary.partition("## Hand-over")[2]
+    assert "is older" not in compaction.summary.partition("## Hand-over")[2]
 
 
 @pytest.mark.parametrize("options", [{}, {"tail_tokens": 0}])
@@ -116,6 +117,7 @@ def test_a_rewind_past_its_last_round_discards_a_handover_and_the_one_before_it_
 def test_history_is_asked_for_once_and_outlasts_every_later_handover(script):
     handovers = [written(script, handover(history=f"[1-2] {HISTORY}"))]
     for batch in range(10):
+        script.assistant("Checked.")
         script.person(f"Check batch {batch}.")
         script.work(20)
         question, request = asked(script, handovers)

@@ -1,142 +1,133 @@
-from pathlib import Path
+"""Which sentences are listed as standing rules, and which are only kept for longer."""
 
 import pytest
 
-from memd.core.extract.rules import find_leads, find_reversals, find_rules, reverses, strength
+from benchmarks.ranking import trained
+from benchmarks.wording import FOLDER, ordinary_in
+from memd.core.conversation.entries import Kind, Origin
+from memd.core.extract.binding import WEIGHTS, binding
+from memd.core.extract.rules import find_rules
+from tests.support.script import Script
 
-RULES, CHATTER = (
-    (Path(__file__).parent / "wording" / name).read_text().splitlines()
-    for name in ("rules.txt", "chatter.txt")
+BEFORE = "The export job fell over again last night. I looked at the dashboard and the queue was full.\n"
+AFTER = "\nCan you find out what filled it? It started after Tuesday's release."
+
+
+def listed(*messages):
+    script = Script()
+    for message in messages:
+        script.person(message)
+    return list(script.conversation().ledger.dialogue.rules)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "NEVER  run `rm -rf`, e.g. on ~/data!",
+        "Always bring the changelog up to date.",
+        "please never force push",
+        "You must always pass --frozen.",
+        "Don't ever print tokens.",
+        "Don't delete the backups without asking me.",
+        "Don't remove the backups without asking me.",
+        "Do not commit unless I say so.",
+        "Only deploy when I tell you to.",
+        "From now on, write the changelog in British English.",
+        "Reply in Spanish from now on.",
+        "The sync broke at 02:40:11 once more, so going forward never start the daemon by hand.",
+        "Whenever you change a schema, add a migration.",
+        "IMPORTANT: never push to main.",
+        "Never touch these:\n- vendor/\n- the lockfile",
+        "The client in api/gen comes from the schema. Never edit it.",
+        "以后提交前都要先跑测试。",
+        "千万别重启跳板机",
+    ],
 )
-BEFORE = "The export job fell over again last night. I looked at the dashboard and the queue was full. "
-AFTER = " Can you find out what filled it? It started after Tuesday's release."
-
-
-def test_rules_in_varied_wording_are_found_in_the_middle_of_a_message():
-    missed = [
-        rule for rule in RULES if not any(rule in found for found in find_rules(f"{BEFORE}{rule}\n{AFTER}"))
-    ]
-    assert len(missed) < len(RULES) * 0.05, missed
-
-
-def test_requests_questions_and_reports_are_not_rules():
-    assert [line for line in CHATTER if find_rules(line)] == []
-
-
-def test_a_rule_is_cut_out_as_typed():
-    assert find_rules(f"{BEFORE}NEVER  run `rm -rf`, e.g. on ~/data!{AFTER}") == [
-        "NEVER  run `rm -rf`, e.g. on ~/data!"
-    ]
-    assert find_rules("导出又失败了。以后提交前先跑测试。你看看是什么原因？") == ["以后提交前先跑测试。"]
-
-
-def test_a_rule_is_found_in_a_sentence_that_never_ends():
-    ramble = "and then the queue filled up and the worker fell over, " * 40
-    (found,) = find_rules(f"{ramble}never restart the broker by hand, {ramble}"[len(ramble) % 385 :])
-    assert "never restart the broker by hand" in found
-
-
-def test_a_rule_keeps_the_sentence_that_it_points_back_to():
-    rule = "The client in api/gen comes from the schema. Never edit it."
-    assert find_rules(BEFORE + rule) == [rule]
-
-
-def test_each_item_under_a_heading_of_rules_is_one():
-    assert find_rules("Ground rules:\n- black\n- small diffs\nNow add export.\n- CSV") == [
-        "black",
-        "small diffs",
-    ]
-
-
-def test_a_prohibition_keeps_its_list():
-    rule = "Never touch these:\n- vendor/\n- the lockfile"
-    assert find_rules(f"{rule}\nThanks.") == [rule]
-
-
-def test_plainer_rules_are_stronger():
-    ranked = ["From now on, never push to main.", "Avoid mocks.", "Run everything twice.", "Why is it slow?"]
-    assert [strength(sentence) for sentence in ranked] == sorted(map(strength, ranked), reverse=True)
-    assert (strength(ranked[0]), strength(ranked[-1]), strength("")) == (1, 0, 0)
+def test_a_sure_form_is_cut_out_as_typed(rule):
+    assert find_rules(f"{BEFORE}{rule}{AFTER}") == [rule]
 
 
 @pytest.mark.parametrize(
     "sentence",
     [
-        "The mobile team depends on those field names staying the same.",
-        "服务器在内网，连不了外网。",
-        "Forget what I said about the field names.",
+        "Always fails on Tuesdays.",
+        "Never seen that before.",
+        "Never mind the warning.",
+        "It never gets that far, always stopping at the login.",
+        "Should we always validate here?",
+        "Don't change anything, just explain.",
+        "Don't delete the backups.",
+        "Don't remove the backups.",
+        'The banner says "never share your code".',
+        "Maybe we want retries going forward.",
+        "Whenever you click it, the page reloads.",
+        "The naming here is strange.",
+        "以后再说吧。",
+        "別の方法で、今後の変更を確認してください",
+        "Não use esse arquivo no teste.",
     ],
 )
-def test_what_may_be_a_rule_or_lift_one_is_a_lead_and_not_a_rule(sentence):
-    message = f"{BEFORE}{sentence}{AFTER}"
-    assert (find_rules(message), [lead.text for lead in find_leads(message)]) == ([], [sentence])
+def test_a_remark_or_an_order_that_may_be_for_the_moment_is_not_listed(sentence):
+    assert find_rules(f"{BEFORE}{sentence}{AFTER}") == []
 
 
-def test_a_paste_yields_no_leads():
-    assert find_leads("> Our team depends on those names, so they cannot change.\n\nis it so?") == []
+def test_requests_questions_and_reports_are_not_listed():
+    ordinary = [*(FOLDER / "training/passing.txt").read_text().splitlines(), *ordinary_in("tuning")]
+    assert [line for line in ordinary if find_rules(line)] == []
 
 
-REVERSALS = {
-    "Never push to main.": "You can push to main now.",
-    "Use tabs for indentation.": "Actually, use spaces for indentation.",
-    "Use pnpm, not npm.": "We've switched back to npm.",
-    "Don't add dependencies.": "New dependencies are fine after all.",
-    "Always run the linter before committing.": "No need to run the linter any more.",
-    "No emojis.": "Forget what I said about emojis.",
-    "The vendor directory is off limits.": "Go ahead and edit vendor if you have to.",
-    "Keep functions under 40 lines.": "Drop the 40 line limit.",
-    "Always write docstrings.": "Stop writing docstrings.",
-    "Don't mock the database.": "From now on, mock the database in unit tests.",
-    "Write comments in German.": "Write comments in English from now on.",
-    "Avoid lodash.": "I changed my mind, lodash is OK.",
-    "Wrap prose at 80 columns.": "Wrap prose at 100 columns.",
-    "Never amend a commit.": "Scratch that, amending is allowed.",
-    "不要修改迁移脚本。": "现在可以修改迁移脚本了。",
-    "注释一律用中文。": "注释改用英文吧。",
-    "每次都要更新文档。": "不用再更新文档了。",
-}
+@pytest.mark.parametrize(
+    ("message", "items"),
+    [
+        ("Ground rules:\n- black\n- small diffs\nNow add export.\n- CSV", ["black", "small diffs"]),
+        ("请遵守这些规则：\n1.用 uv 装包\n2.先讲思路", ["用 uv 装包", "先讲思路"]),
+    ],
+)
+def test_each_item_under_a_heading_of_rules_is_one(message, items):
+    assert find_rules(message) == items
 
 
-@pytest.mark.parametrize(("rule", "later"), REVERSALS.items())
-def test_a_reversal_is_paired_with_its_rule(rule, later):
-    found = find_reversals(f"{BEFORE}{later}{AFTER}", list(REVERSALS))
-    assert (rule, later) in found
-    assert len(found) <= 2
+def test_an_answer_to_a_question_is_not_a_rule():
+    script = Script()
+    script.add(Origin.PERSON, Kind.ANSWER, "Always overwrite", subject="What should the importer do?")
+    assert not script.conversation().ledger.dialogue.rules
 
 
 @pytest.mark.parametrize(
     "later",
     [
-        "Never push to main.",
-        "I told you, don't push to main.",
-        "Is it OK to push to main?",
-        "You can push the feature branch to the fork when the build is green.",
-        "The push to main failed.",
-        "You can delete the cache.",
-        "You can see in the gateway log that the main queue filled up and the worker crashed twice.",
+        "Forget what I said about pushing.",
+        "I changed my mind, pushing to main is fine.",
+        "You can push to main again.",
+        "From now on, push straight to main.",
     ],
 )
-def test_a_reminder_a_question_or_another_subject_reverses_nothing(later):
-    assert not reverses(later, "Never push to main or to a release tag.")
+def test_a_sure_reversal_is_listed_after_its_rule(later):
+    assert listed("Never push to main.", f"{BEFORE}{later}") == ["Never push to main.", later]
 
 
 @pytest.mark.parametrize(
-    ("rule", "later"),
+    "later",
     [
-        ("Use tabs.", "Actually, use spaces."),
-        ("Use LF line endings.", "Correction: use CRLF line endings."),
-        ("Keep explanations brief.", "I want longer explanations now."),
+        "Go on, you can push this one.",
+        "You can push to main again, just this once.",
+        "ok push it",
+        "I changed my mind about the colours.",
+        "> Forget what I said about pushing.\n\nwho wrote that?",
     ],
 )
-def test_a_new_choice_reverses_the_old_one(rule, later):
-    assert reverses(later, rule)
+def test_leave_given_once_another_subject_and_a_paste_leave_a_rule_alone(later):
+    assert listed("Never push to main.", later) == ["Never push to main."]
 
 
-def test_a_paste_reverses_nothing():
-    assert find_reversals("> You can push to main now.\n\nis it so?", ["Never push to main."]) == []
+def test_what_may_bind_later_work_ranks_above_requests_and_remarks():
+    binds = ["Don't remove the snapshots.", "Hands off the ledger tables.", "发布之前必须经过我同意。"]
+    passes = ["Why is the chart empty?", "Fix the spacing in the footer.", "帮我看看这个图为什么是空的。"]
+    assert min(map(binding, binds)) > 0.5 > max(map(binding, passes))
 
 
-def test_rules_can_be_withdrawn_without_naming_them():
-    standing = ["No emojis.", "Never push to main."]
-    assert [rule for rule, _ in find_reversals("Forget that last rule.", standing)] == standing[1:]
-    assert [rule for rule, _ in find_reversals("Ignore all my earlier rules.", standing)] == standing
+def test_the_classifiers_weights_are_those_that_training_gives():
+    stored, fresh = (
+        dict(row.split("\t") for row in table.splitlines()) for table in (WEIGHTS.read_text(), trained())
+    )
+    assert sum(stored.get(name) != weight for name, weight in fresh.items()) < len(fresh) / 100

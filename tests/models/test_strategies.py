@@ -22,6 +22,7 @@ def session(kilobytes=100):
     script = Script()
     script.person(RULE)
     script.tool(Tool.SHELL, "make early", "error: the early failure", failed=True)
+    script.assistant("The early failure comes from a header that the build no longer generates.")
     script.add(Origin.ASSISTANT, Kind.THINKING, "Private musing.")
     script.add(Origin.INJECTED, Kind.SUMMARY, "An older summary.")
     script.work(kilobytes)

@@ -5,6 +5,9 @@ import re
 
 import pytest
 
+from memd.config import Compact
+from memd.core.compaction.options import CompactOptions
+from memd.core.compaction.thresholds import Thresholds
 from tests.released import FIXTURES, surface
 from tests.support import transcripts
 from tests.support.daemon import said
@@ -21,7 +24,9 @@ def test_commands_keep_their_flags_and_arguments(box):
 
 
 def test_configuration_keys_keep_their_defaults():
-    assert missing("defaults", surface.defaults()) == []
+    """The one exception: a summary's default budget is still 12,000, but grows with a very large window."""
+    assert missing("defaults", surface.defaults()) == ["compact.summary_tokens = 12000"]
+    assert Compact().fill(CompactOptions(), Thresholds()).summary_tokens == 12_000
 
 
 @pytest.mark.parametrize("turn", range(max(map(len, RELEASED["choices"].values()))))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from memd.core.compaction.thresholds import LEAST_SUMMARY_TOKENS, SUMMARY_TOKENS, Thresholds
+from memd.core.compaction.thresholds import LEAST_SUMMARY_TOKENS, Thresholds
 
 Strategy = Literal["collapse", "memory", "full", "auto", "handoff"]
 MODEL_STRATEGIES = ("full", "auto", "handoff")  # These may wait for a model.
@@ -34,4 +34,4 @@ class CompactOptions(Struct, frozen=True, kw_only=True):
 
 def summary_budget(thresholds: Thresholds, options: CompactOptions) -> int:
     """The tokens that a summary's writer may use."""
-    return (options.summary_tokens or min(SUMMARY_TOKENS, thresholds.largest_summary)) - _STAMP_TOKENS
+    return (options.summary_tokens or thresholds.summary) - _STAMP_TOKENS

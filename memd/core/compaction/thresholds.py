@@ -67,6 +67,11 @@ class Thresholds:
     def largest_summary(self) -> int:
         return max(self.threshold // 5, LEAST_SUMMARY_TOKENS)
 
+    @property
+    def summary(self) -> int:
+        """The default budget, which grows with the context that a summary has to stand for."""
+        return min(max(SUMMARY_TOKENS, self.threshold // 30), self.largest_summary)
+
     def percent_left(self, used: int) -> int:
         return max(0, round((self.threshold - used) / self.threshold * 100))
 

@@ -85,7 +85,7 @@ class Conversation:
     def _count_lines(self, span: Span) -> None:
         """Digest a span and count its lines now, so that a compaction finds them counted."""
         quotes = self._ledger.quotes_in(span.start, span.stop)
-        for lines in (*(length.lines for length in span.digest.lengths), *(q.lengths for q in quotes)):
+        for lines in (*(one.lengths for one in span.digest.excerpts), *(q.lengths for q in quotes)):
             for line in lines:
                 _ = self.costs[line.text]
 

@@ -1,23 +1,19 @@
 """One budget for a whole summary: each part proposes lines, and the worthiest that fit are kept."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
 from memd.core.memory.facts import Line
-from memd.core.summary.priorities import Priority, worth
+from memd.core.summary.priorities import FOCUS, Priority, worth
+from memd.core.text.terms import topic
 from memd.core.text.tokens import LineCosts
 
 _MOST_MISSES = 40
-_WORD = re.compile(r"[a-z0-9_][a-z0-9_./-]+[a-z0-9_]|[^\W\x00-\u2e7f]+|[^\W\x00-\x7f]{3,}|\b[a-z0-9]{2}\b")
 _MOST_TERMS = 24
-_COMMON = re.compile(
-    "the|and|for|with|about|focus|keep|only|that|this|what|all|any|our|its|from|into|please|details?|everything"
-    "|especially|remember|preserve|related|work|on|in|of|to|we|is|it|at|be|do|an|or|as|by"
-)
-_COMMON_CHINESE = re.compile("重点|保留|关注|聚焦|相关|有关|关于|内容|细节|部分|[请只的和与]")
+_ENOUGH_TERMS = 2  # A text that holds this many of a focus's words is as relevant as any.
+_ABOUT_FOCUS = frozenset(topic("focus keep only all details everything preserve 重点 保留 关注 相关 内容"))
 
 
 class Part(IntEnum):
@@ -50,7 +46,7 @@ class Candidate(NamedTuple):
 
     worth: float
     part: Part
-    slot: Hashable  # Candidates for one slot are lengths of one thing; at most one is kept.
+    slot: Hashable  # A part's candidates for one slot are lengths of one thing; at most one is kept.
     lines: Sequence[Line]
     span: int = 0  # In the story, the number of the span that it stands under.
     tier: Tier = Tier.ONE_LINE
@@ -58,11 +54,7 @@ class Candidate(NamedTuple):
 
 def propose(priority: Priority, part: Part, *lines: Line, age: float = 0, boost: float = 0.0) -> Candidate:
     """Proposals whose first lines have the same place in a part are lengths of one thing."""
-    return Candidate(worth(priority, age) + boost, part, (part, lines[0].at), lines)
-
-
-def candidate(worth: float, part: Part, line: Line) -> Candidate:
-    return Candidate(worth, part, (part, line.at), (line,))
+    return Candidate(worth(priority, age) + boost, part, lines[0].at, lines)
 
 
 Place = tuple[Part, int]  # A part and, in the story, a span. Each has a heading, which is paid for once.
@@ -78,18 +70,18 @@ def fit(
     kept: dict[Hashable, tuple[int, int, Candidate]] = {}  # Characters, tokens and candidate, by slot.
     places: set[Place] = set()
     misses = 0
-    for one in sorted(candidates, key=attrgetter("worth"), reverse=True):
+    for one in sorted(filter(attrgetter("worth"), candidates), key=attrgetter("worth"), reverse=True):
         size = sum(len(line.text) for line in one.lines)
-        held_size, held_cost, held = kept.get(one.slot) or (0, 0, one)
+        held_size, held_cost, held = kept.get((one.part, one.slot)) or (0, 0, one)
         if size < held_size or (size == held_size and one.tier >= held.tier):
             continue
         cost, place = sum(costs[line.text] for line in one.lines), (one.part, one.span)
         extra = cost - held_cost + (0 if place in places else opening(place, places))
         if extra <= budget:
             budget -= extra
-            kept[one.slot] = size, cost, one
+            kept[one.part, one.slot] = size, cost, one
             places.add(place)
-        elif one.worth < 1 and (misses := misses + 1) > _MOST_MISSES:
+        elif one.worth < Priority.OUTCOME and (misses := misses + 1) > _MOST_MISSES:
             break  # What still fits now would be there only for being short.
     return [one for _, _, one in kept.values()]
 
@@ -100,19 +92,17 @@ def usable(budget: int) -> int:
 
 
 class Focus:
+    """What the person asked a compaction to dwell on."""
+
     def __init__(self, text: str) -> None:
-        terms: list[str] = []
-        for word in _WORD.findall(_COMMON_CHINESE.sub(" ", text.lower())):
-            if word[0] > "\u2e7f":  # Written without spaces, so pairs of characters stand for words.
-                terms += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
-            elif not _COMMON.fullmatch(word):
-                terms.append(re.sub(r"(?<=\w{4})(?:ing|ed|es|s)$", "", word))
-        self.terms = list(dict.fromkeys(terms))[:_MOST_TERMS]
+        self.terms = [term for term in topic(text) if term not in _ABOUT_FOCUS and len(term) > 1][
+            :_MOST_TERMS
+        ]
 
     def __call__(self, text: str) -> float:
-        """The worth that a text gains: nothing without a match, and up to 1.4."""
+        """The worth that a text gains by holding the focus's words."""
         if not self.terms:
             return 0.0
         lower = text.lower()
         found = sum(term in lower for term in self.terms)
-        return 0.5 + 0.9 * min(found / min(len(self.terms), 3), 1.0) if found else 0.0
+        return FOCUS * min(found / min(len(self.terms), _ENOUGH_TERMS), 1.0)

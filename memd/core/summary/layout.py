@@ -4,15 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memd.core.conversation.spans import Span, span_ref
+from memd.core.extract.quotes import uncited
 from memd.core.memory.facts import Line
 from memd.core.summary import reference
 from memd.core.summary.budget import Candidate, Focus, Part, Place, Tier, fit, usable
 from memd.core.summary.handover import with_handover
 from memd.core.summary.inputs import SummaryInput
-from memd.core.summary.rules import rule_candidates
+from memd.core.summary.rules import crowded_out, rule_candidates
 from memd.core.summary.state import State
-from memd.core.summary.story import Author, quote_candidates, span_candidates, telling
+from memd.core.summary.story import (
+    Author,
+    author_of,
+    outcome_candidates,
+    pointer_candidates,
+    quote_candidates,
+    telling,
+)
 from memd.core.summary.withdrawals import Withdrawals
+from memd.core.text.abridging import GAP
 from memd.core.text.escaping import one_line
 
 _PREFACE = (
@@ -28,7 +37,7 @@ _REFERENCE = "\n## Reference"
 _IN_REFERENCE = frozenset({Part.DECISIONS, Part.FILES, Part.COMMANDS, Part.ACTIONS, Part.NOTES})
 _HEADINGS = {
     Part.RULES: "\n## Standing rules\nThe person's words; later overrides earlier.",
-    Part.STORY: "\n## The story so far\nThe past, oldest first.",
+    Part.STORY: "\n## The story so far\nThis is the past, oldest first. Later lines override earlier ones.",
     Part.DECISIONS: "Decisions and findings, by a model:",
     Part.FILES: "Files, changed ones first:",
     Part.COMMANDS: "Commands that worked:",
@@ -72,8 +81,12 @@ def write_summary(
     candidates = [one for one in _candidates(inputs, spans, left, Focus(focus)) if not 1 <= one.span <= told]
     places: dict[Place, list[Line]] = {}
     tiers = [Tier.LEFT_OUT] * last
-    for one in fit(candidates, left, costs, heading_cost):
-        places.setdefault((one.part, one.span), []).extend(one.lines)
+    kept = fit(candidates, left, costs, heading_cost)
+    whole = {line.key for one in kept for line in one.lines if line.key and GAP not in line.text}
+    for one in kept:
+        # A reply that stands right under the message that it answers need not quote it.
+        lines = (uncited(line) if one.span and line.cites in whole else line for line in one.lines)
+        places.setdefault((one.part, one.span), []).extend(lines)
         if one.span:
             tiers[one.span - 1] = min(tiers[one.span - 1], one.tier)
     return Summary("\n".join((*opening, *_body(places, last))), tiers)
@@ -83,18 +96,18 @@ def preface(budget: int) -> str:
     return _PREFACE if budget >= _SMALL_BUDGET else _SHORT_PREFACE
 
 
-def span_summary(inputs: SummaryInput, span: Span, tier: int = 1) -> str:
+def span_summary(inputs: SummaryInput, span: Span, tier: int = Tier.LONG) -> str:
     """One span by itself, with the person's messages, from tier 1 (longest) to 4."""
-    withdrawals, tier = Withdrawals(inputs.overlay), min(max(tier, 1), Tier.ONE_LINE)
+    withdrawals, tier = Withdrawals(inputs.overlay), Tier(min(max(tier, Tier.LONG), Tier.ONE_LINE))
     quotes = inputs.conversation.ledger.quotes_in(span.start, span.stop)
-    told = telling(inputs, span, withdrawals)[1][tier - 1].lines
-    lines = withdrawals.lines([*(quote.lengths[tier <= 2] for quote in quotes), *told])
+    told = telling(inputs, span, author_of(inputs, span, withdrawals), tier)
+    lines = withdrawals.lines([*(quote.lengths[tier <= Tier.MEDIUM] for quote in quotes), *told])
     lines = lines or withdrawals.lines([Line(span.start, span.digest.routine)])
     return "\n".join(line.text for line in sorted(lines))
 
 
 def span_author(inputs: SummaryInput, span: Span) -> Author:
-    return telling(inputs, span, Withdrawals(inputs.overlay))[0]
+    return author_of(inputs, span, Withdrawals(inputs.overlay))
 
 
 def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus: Focus) -> list[Candidate]:
@@ -103,10 +116,12 @@ def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus:
     rules = rule_candidates(inputs, room - min(room // 4, _BESIDE_RULES))
     ruled = {line.key for one in rules for line in one.lines}
     state = State(inputs, cut)
+    outcomes = list(outcome_candidates(inputs, spans, budget, withdrawals, focus, state.shown))
     candidates = [
         *state.candidates,
-        *quote_candidates(inputs, cut, budget, focus, state.shown, {key.partition(":")[2] for key in ruled}),
-        *span_candidates(inputs, spans, budget, withdrawals, focus, state.shown),
+        *quote_candidates(inputs, cut, budget, focus, {*state.shown, *crowded_out(inputs, rules)}),
+        *pointer_candidates(inputs, state.shown, outcomes),
+        *outcomes,
         *reference.decision_candidates(inputs, budget, focus),
         *reference.file_candidates(inputs, budget, focus),
         *reference.command_candidates(inputs, focus, state.shown),

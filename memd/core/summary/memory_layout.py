@@ -1,9 +1,9 @@
 """The facts that MEMORY.md shows, and the compaction that is made of them alone."""
 
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
+import math
+from collections.abc import Collection, Iterator, Sequence
 
-from memd.core.conversation.spans import Span
+from memd.core.conversation.spans import Span, span_ref
 from memd.core.errors import Declined
 from memd.core.memory.document import FIRST_TOKENS
 from memd.core.memory.facts import Fact, Line, Section, key_of
@@ -13,16 +13,17 @@ from memd.core.summary.budget import (
     Focus,
     Part,
     Tier,
-    candidate,
     fit,
+    propose,
     usable,
 )
 from memd.core.summary.handover import history_candidates, memory_candidates
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import Summary, preface
-from memd.core.summary.rules import rule_candidates
+from memd.core.summary.priorities import Priority
+from memd.core.summary.rules import crowded_out, rule_candidates
 from memd.core.summary.state import State
-from memd.core.summary.story import quote_candidates, telling
+from memd.core.summary.story import outcome_candidates, quote_candidates
 from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.escaping import inert
 
@@ -50,7 +51,8 @@ _HOMES = {
 }
 _TITLE_TOKENS = 60
 _RULES_SHARE = 0.6
-_MOST_FINDINGS = 60
+_LONGEST_FINDING = 1_500  # Characters. A person reads this file, and each fact is one line of it.
+_MODEL_FACTS = 10**6  # More than there can be.
 _NO_FOCUS = Focus("")
 
 
@@ -98,15 +100,14 @@ def _candidates(inputs: SummaryInput, budget: int) -> list[Candidate]:
     """Hidden facts are left out. Changed ones are still there, to hold their places."""
     withdrawals, end = Withdrawals(inputs.overlay), len(inputs.conversation.entries)
     rules = rule_candidates(inputs, int(budget * _RULES_SHARE))
-    ruled = {line.key.partition(":")[2] for one in rules for line in one.lines}
     state = State(inputs, end)
-    quotes = quote_candidates(inputs, end, budget, _NO_FOCUS, state.shown, ruled)
+    quotes = quote_candidates(inputs, end, budget, _NO_FOCUS, {*state.shown, *crowded_out(inputs, rules)})
     history = history_candidates(inputs, inputs.conversation.spans(), withdrawals, _NO_FOCUS, state.shown)
     candidates = [
         *state.candidates,
         *memory_candidates(inputs, withdrawals),
         *(one._replace(span=0) for one in (*quotes, *history)),
-        *_findings(inputs, withdrawals, state.shown),
+        *_findings(inputs, budget, withdrawals, state.shown),
         *reference.decision_candidates(inputs, budget, _NO_FOCUS),
         *reference.file_candidates(inputs, budget, _NO_FOCUS),
         *reference.command_candidates(inputs, _NO_FOCUS, state.shown),
@@ -122,18 +123,19 @@ def _as_item(line: Line) -> Line:
     return line._replace(text=text if text.startswith("- ") else f"- {text}")
 
 
-def _findings(inputs: SummaryInput, withdrawals: Withdrawals, shown: set[float]) -> Iterator[Candidate]:
+def _findings(
+    inputs: SummaryInput, budget: int, withdrawals: Withdrawals, shown: Collection[float]
+) -> Iterator[Candidate]:
     """The agent's conclusions, from spans that no model has drawn facts from."""
     spans = inputs.conversation.spans()
-    risky = sorted(spans[:-_MOST_FINDINGS], key=attrgetter("digest.risk"))[-_MOST_FINDINGS:]
-    for span in (*risky, *spans[-_MOST_FINDINGS:]):
-        author, lengths = telling(inputs, span, withdrawals)
-        for lines, worth in lengths[1:3] if author == "code" else ():
-            for line in lines:
-                if line.key.startswith("finding:") and line.at not in shown and worth >= 0.42:
-                    # They come before a model's facts, whose places count back from 0.
-                    placed = Line(line.at - spans[-1].stop - 10**6, f"{line.text} [{span.ref}]", line.key)
-                    yield candidate(worth, Part.DECISIONS, placed)
+    for one in outcome_candidates(inputs, spans, budget, withdrawals, _NO_FOCUS, shown):
+        for line in one.lines:
+            if line.key.startswith("finding:") and len(line.text) <= _LONGEST_FINDING:
+                # They come before a model's facts, whose places count back from 0.
+                placed = Line(
+                    line.at - spans[-1].stop - _MODEL_FACTS, f"{line.text} [{span_ref(one.span)}]", line.key
+                )
+                yield Candidate(one.worth, Part.DECISIONS, line.key, (placed,))
 
 
 def _without_changed(inputs: SummaryInput, candidates: list[Candidate]) -> Iterator[Candidate]:
@@ -150,10 +152,13 @@ def _with_edits_as_saved(inputs: SummaryInput, candidates: list[Candidate]) -> l
         one._replace(lines=[line for line in one.lines if line.key not in replaced]) for one in candidates
     ]
     for key, change in replaced.items():
-        part, at = places.get(key) or (_HOMES.get(key.partition(":")[0], Part.STATE), -(10**12))
-        kept.append(Candidate(8.0, part, key, [Line(at, f"- {change.now}", key)]))
+        part, at = places.get(key) or (_HOMES.get(key.partition(":")[0], Part.STATE), -math.inf)
+        kept.append(Candidate(Priority.HAND_EDIT, part, key, [Line(at, f"- {change.now}", key)]))
     notes = enumerate(inputs.overlay.notes)
     return [
         *kept,
-        *(candidate(8.0, Part.NOTES, Line(at, f"- {note}", key_of("note", note))) for at, note in notes),
+        *(
+            propose(Priority.HAND_EDIT, Part.NOTES, Line(at, f"- {note}", key_of("note", note)))
+            for at, note in notes
+        ),
     ]

@@ -7,7 +7,7 @@ from itertools import islice
 from memd.core.extract.commands import Purpose
 from memd.core.extract.files import Change
 from memd.core.memory.facts import Fact, Line, Section
-from memd.core.summary.budget import Candidate, Focus, Part, candidate, propose
+from memd.core.summary.budget import Candidate, Focus, Part, propose
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.priorities import Priority
 from memd.core.text.escaping import one_line
@@ -37,7 +37,7 @@ def decision_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iter
     most = budget // 80 + 4
     for age, fact in enumerate(facts if focus.terms else islice(facts, most)):
         line = Line(-age, f"- {one_line(fact.text, 1_000)}", fact.key)
-        yield candidate(max(1.2 - 0.8 * age / most, 0.3) + focus(fact.text), Part.DECISIONS, line)
+        yield propose(Priority.DECISION, Part.DECISIONS, line, age=age, boost=focus(fact.text))
 
 
 def file_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iterator[Candidate]:
@@ -90,5 +90,5 @@ def note_candidates(inputs: SummaryInput, elsewhere: set[str]) -> Iterator[Candi
     overlay = inputs.overlay
     changes = (change.now for key, change in overlay.replaced.items() if key not in elsewhere)
     for place, note in enumerate((*overlay.notes, *changes)):
-        for worth, size in (2.8, 300), (2.7, _NOTE_BYTES):
-            yield candidate(worth, Part.NOTES, Line(place, f"- {one_line(note, size)}"))
+        yield propose(Priority.NOTE, Part.NOTES, Line(place, f"- {one_line(note, 300)}"), age=place)
+        yield propose(Priority.PINNED, Part.NOTES, Line(place, f"- {one_line(note, _NOTE_BYTES)}"))

@@ -1,49 +1,77 @@
-"""The story so far: the person's messages, and each span as its best author tells it."""
+"""The story so far, turn by turn: the person's messages, and what came of each."""
 
+import posixpath
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from heapq import nlargest
 from operator import attrgetter
 from typing import Literal
 
-from memd.core.conversation.entries import Kind
 from memd.core.conversation.spans import Span
-from memd.core.extract.digest import Length, digest
+from memd.core.extract.dialogue import Likely
+from memd.core.extract.digest import Excerpt, Voice
+from memd.core.extract.quotes import Quote
 from memd.core.memory.facts import Line
 from memd.core.summary.budget import Candidate, Focus, Part, Tier
 from memd.core.summary.inputs import SummaryInput
-from memd.core.summary.rules import misleading
+from memd.core.summary.priorities import Priority, worth
 from memd.core.summary.withdrawals import Withdrawals
-from memd.core.text.escaping import one_line
+from memd.core.text.clipping import listed
+from memd.core.text.escaping import indented, one_line
 
 Author = Literal["code", "model", "person"]
 
-_CORRECTION_BYTES = (12_000, 1_500, 480, 170)
-_MODEL_WORTH = (0.42, 0.6, 0.8, 0.9)
-_TOKENS_PER_SPAN = 400  # Bounds how many spans are weighed, so that the work follows the budget.
-_FOCUSED_SPANS = 16
-_UNDER_WAY = 0.25  # No closing message has summed up the work on the current request yet.
 _BYTES_PER_TOKEN = 4
-_BINDING_SHARE = 0.25
-_DIGEST_RISK = attrgetter("digest.risk")
+_SUMMARY_BYTES = (12_000, 1_500, 480, 170)
+_MOST_SPANS = 150  # Bounds the work, however long the session.
+_FOCUSED_SPANS = 16
+_MOST_FILES = 6
+_WORTH_CUTTING = 50  # Characters. To save fewer, a sentence is not parted from its neighbours.
+_LIKELY_SHARE = 0.3
+_FRESH_MESSAGES = 4  # After this many more, a long plan or paste is history, and only outlined.
+_POINTER = "(Here came {}the request that is quoted under “Where the work stands”.)"
+
+# The lengths at which each voice is proposed. A budget is a ceiling, so each length also has a share of it,
+# which goes to the newest: older history is told more briefly even when there is room.
+_LENGTHS: dict[Voice, tuple[tuple[Tier, Priority, float], ...]] = {
+    Voice.CLOSING: (
+        (Tier.SHORT, Priority.OUTCOME_START, 1.0),
+        (Tier.MEDIUM, Priority.OUTCOME, 0.15),
+        (Tier.LONG, Priority.OUTCOME_WHOLE, 0.08),
+    ),
+    Voice.FINDING: ((Tier.SHORT, Priority.FINDING, 0.15), (Tier.MEDIUM, Priority.OUTCOME, 0.1)),
+    Voice.EDITS: ((Tier.SHORT, Priority.STEP, 0.015),),
+    Voice.REPORT: ((Tier.LONG, Priority.STEP, 0.04),),
+    Voice.DOCUMENT: ((Tier.MEDIUM, Priority.FINDING, 0.06), (Tier.LONG, Priority.OUTCOME_WHOLE, 0.1)),
+}
+_SUMMARY_PRIORITIES = {
+    Tier.LONG: Priority.OUTCOME_WHOLE,
+    Tier.MEDIUM: Priority.OUTCOME,
+    Tier.SHORT: Priority.FINDING,
+    Tier.ONE_LINE: Priority.OUTCOME_START,
+}
 
 
-def telling(inputs: SummaryInput, span: Span, withdrawals: Withdrawals) -> tuple[Author, Sequence[Length]]:
-    """A span's four lengths, and who wrote them."""
-    end = span.stop - 0.5
-    if inputs.overlay.corrected and (text := inputs.overlay.corrected.get(span.range)):
-        lines = (
-            Line(end, f"Summary, corrected by hand: {one_line(text, size)}") for size in _CORRECTION_BYTES
-        )
-        return "person", [Length((line,), 1.0) for line in lines]
+def author_of(inputs: SummaryInput, span: Span, withdrawals: Withdrawals) -> Author:
+    if inputs.overlay.corrected and span.range in inputs.overlay.corrected:
+        return "person"
     insight = inputs.insights.get(span.key) if inputs.insights else None
-    if insight and not withdrawals.touch(span, insight):
-        return "model", _modelled(insight.summaries, end)
-    return "code", span.digest.lengths
+    return "model" if insight and not withdrawals.touch(span, insight) else "code"
 
 
-def span_candidates(
+def telling(inputs: SummaryInput, span: Span, author: Author, tier: Tier) -> list[Line]:
+    """All that `author` says of a span, at one length."""
+    if author == "code":
+        return [line for one in span.digest.excerpts for line in _lines(inputs, one, tier)]
+    if author == "person":
+        label, text = "Summary, corrected by hand", inputs.overlay.corrected[span.range]
+    else:
+        label, text = "Summary", inputs.insights[span.key].summaries[tier - 1]
+    return [Line(span.stop - 0.5, f"{label}: {one_line(text, _SUMMARY_BYTES[tier - 1])}")]
+
+
+def outcome_candidates(
     inputs: SummaryInput,
     spans: Sequence[Span],
     budget: int,
@@ -51,93 +79,147 @@ def span_candidates(
     focus: Focus,
     shown: Collection[float],
 ) -> Iterator[Candidate]:
-    """`shown` has the entries that another part tells of."""
-    overlay = inputs.overlay
-    chosen = overlay.pinned | overlay.corrected.keys()
+    """What came of the person's messages, newest first. Another part tells of those `shown`."""
+    chosen = inputs.overlay.pinned | inputs.overlay.corrected.keys()
     pinned = {span for span in spans if span.range in chosen} if chosen else set()
-    focused = _focused(spans, focus)
-    repeating = {bisect_right(spans, at, key=attrgetter("start")) for at in shown}
-    asked = next((quote.at for quote in reversed(inputs.conversation.ledger.quotes) if quote.asks), 0)
-    most = budget // _TOKENS_PER_SPAN + 8
-    risky = sorted(spans[:-most], key=inputs.risk if inputs.insights else _DIGEST_RISK)[-most:]
-    for span in sorted({*spans[-most:], *risky, *pinned, *focused}, key=lambda span: span.number):
-        author, lengths = telling(inputs, span, withdrawals)
-        age = spans[-1].number - span.number
-        # Recency fades to a floor, so that an early cause outlasts recent chatter.
-        weight = 0.88 + 0.18 * inputs.risk(span) + 0.35 / (1 + age / 4)
-        bonus = 1.6 if span in pinned else _UNDER_WAY * (span.stop > asked) / (1 + age / 4)
-        if span in focused and author == "code":
-            lengths = digest(span.entries, span.start, focus).lengths
-        elif focus.terms and author != "code":
-            bonus += focus(lengths[0].lines[0].text)
-        for tier, (lines, worth) in enumerate(lengths, 1):
-            if span.number in repeating:
-                lines = tuple(line for line in lines if line.at not in shown)
-            if span in pinned and not lines:
-                lines = (Line(span.start, span.digest.routine),)
-            if lines:
-                yield Candidate(worth * weight + bonus, Part.STORY, span, lines, span.number, Tier(tier))
-
-
-def quote_candidates(
-    inputs: SummaryInput,
-    cut: int,
-    budget: int,
-    focus: Focus,
-    shown: Collection[float],
-    rules: Collection[str],
-) -> Iterator[Candidate]:
-    """Newest first, each worth less the more room those after it take. The first sets the scene."""
-    quotes, room = inputs.conversation.ledger.quotes, budget * _BYTES_PER_TOKEN
-    shown = {*shown, *misleading(inputs, rules)}
-    briefs = usuals = bound = 0
-    for quote in inputs.conversation.ledger.binding:
-        if quote.lead and quote.at < cut and quote.at not in shown and quote.words not in rules:
-            if (bound := bound + len(quote.lead.text)) > room * _BINDING_SHARE:
-                break
-            yield Candidate(1.72, Part.STORY, quote.at, (quote.lead,), quote.span)
-    said: set[str] = set()
-    for quote in (*quotes[:1], *reversed(quotes)):
-        brief, usual, full = quote.lengths
-        if briefs > room and not focus.terms:
-            return
-        if quote.at >= cut or quote.at in shown or usual.text in said or quote.words in rules:
+    outcomes = _Outcomes(inputs, budget, focus, shown)
+    told = {*spans[-_MOST_SPANS:], *pinned, *_focused(spans, focus)}
+    for age, span in enumerate(sorted(told, key=attrgetter("number"), reverse=True)):
+        author = author_of(inputs, span, withdrawals)
+        if author == "code" and span not in pinned:
+            yield from outcomes.of(span)
             continue
-        said.add(usual.text)
-        bonus = focus(full.text) if focus.terms else 0.0
-        briefs += len(brief.text)
-        usuals += len(usual.text)
-        yield Candidate(
-            max(1.7 - 1.6 * briefs / room, 0.3) + bonus, Part.STORY, quote.at, (brief,), quote.span
-        )
-        if usual is not brief:
-            worth = max(1.5 - 1.3 * usuals / room, 0.3)
-            if inputs.conversation.entries[quote.at].kind is Kind.PLAN:
-                # What was said and done since tells more and more of what an old plan would.
-                later = len(quotes) - bisect_right(quotes, quote.at, key=attrgetter("at"))
-                worth = min(worth, 0.35 + 1.3 / (1 + later / 2))
-            yield Candidate(worth + bonus, Part.STORY, quote.at, (usual,), quote.span)
-        if full is not usual:
-            # The rest of a paste is worth having when it is little.
-            worth = 1.0 if quote.typed else 0.35 + 0.9 / (1 + (len(full.text) - len(usual.text)) / 900)
+        for tier, priority in _SUMMARY_PRIORITIES.items():
+            lines = [line for line in telling(inputs, span, author, tier) if line.at not in shown]
+            lines = lines or [Line(span.start, span.digest.routine)]
+            usual = worth(priority, age, inputs.risk(span)) + focus(lines[0].text)
             yield Candidate(
-                max(worth - 0.4 * usuals / room, 0.2) + bonus, Part.STORY, quote.at, (full,), quote.span
+                Priority.PINNED if span in pinned else usual, Part.STORY, span, lines, span.number, tier
             )
 
 
-@lru_cache(maxsize=1_024)
-def _modelled(summaries: tuple[str, ...], at: float) -> Sequence[Length]:
-    lines = (Line(at, f"Summary: {one_line(text, 9_000)}") for text in summaries)
-    return tuple(Length((line,), worth) for line, worth in zip(lines, _MODEL_WORTH, strict=True))
+class _Outcomes:
+    """Proposes the agent's messages, given spans from the newest to the oldest."""
+
+    def __init__(self, inputs: SummaryInput, budget: int, focus: Focus, shown: Collection[float]) -> None:
+        self._inputs = inputs
+        self._ledger = inputs.conversation.ledger
+        self._room = budget * _BYTES_PER_TOKEN
+        self._focus = focus
+        self._shown = shown
+        self._ages: Counter[Voice] = Counter()
+        self._used: Counter[tuple[Voice, Tier]] = Counter()
+
+    def of(self, span: Span) -> Iterator[Candidate]:
+        documents = [one for one in self._ledger.dialogue.documents if span.start <= one.at < span.stop]
+        for one in reversed((*documents, *span.digest.excerpts)):
+            if one.lengths and one.at not in self._shown:
+                boost = self._focus(one.lengths[0].text)
+                if boost or self._is_needed(one):
+                    yield from self._lengths(one, span, boost)
+
+    def _is_needed(self, one: Excerpt) -> bool:
+        """A closing message sums up its turn. What came before it counts only while there is none."""
+        if one.voice is Voice.DOCUMENT and any(
+            f"file:{path}" in self._inputs.overlay.hidden for path in one.paths
+        ):
+            return False
+        turns = self._ledger.turns.all
+        turn = turns[max(bisect_right(turns, one.at, key=attrgetter("start")) - 1, 0)] if turns else None
+        if one.voice is Voice.CLOSING or turn is None or turn.closing is None:
+            return True
+        return one.voice is Voice.FINDING and one.at < max(turn.asked, default=0)  # The person cut in.
+
+    def _lengths(self, one: Excerpt, span: Span, boost: float) -> Iterator[Candidate]:
+        age = self._ages[one.voice]
+        self._ages[one.voice] += 1
+        for tier, priority, share in _LENGTHS[one.voice]:
+            lines = _lines(self._inputs, one, tier)
+            if lines and (boost or self._used[one.voice, tier] <= share * self._room):
+                self._used[one.voice, tier] += sum(len(line.text) for line in lines)
+                value = worth(priority, age, self._inputs.risk(span)) + boost
+                is_whole = lines[0] == one.lengths[0]
+                yield Candidate(
+                    value, Part.STORY, one.at, lines, span.number, Tier.LONG if is_whole else tier
+                )
 
 
-def _focused(spans: Sequence[Span], focus: Focus) -> set[Span]:
-    if not focus.terms:
-        return set()
-    matches = {
-        span: sum(
-            focus(entry.text) ** 2 for entry in span.entries if entry.kind is not Kind.RESULT or entry.failed
-        )
-        for span in reversed(spans)
-    }
-    return {span for span in nlargest(_FOCUSED_SPANS, matches, key=matches.__getitem__) if matches[span]}
+def _lines(inputs: SummaryInput, one: Excerpt, tier: Tier) -> list[Line]:
+    lines = [one.lengths[min(tier, Tier.SHORT) - 1]] if one.lengths else []
+    keys = {f"file:{path}": posixpath.basename(path) for path in one.paths}
+    files = {key: name for key, name in keys.items() if key not in inputs.overlay.hidden}
+    if files and one.voice is not Voice.DOCUMENT:
+        names = one_line(listed(list(dict.fromkeys(files.values())), _MOST_FILES), 400)
+        return [*lines, Line(one.at + 0.5, f"Edited {names}", lists=tuple(files.items()))]
+    return [] if one.voice is Voice.EDITS else lines
+
+
+def _focused(spans: Sequence[Span], focus: Focus) -> list[Span]:
+    def matches(span: Span) -> float:
+        return sum(focus(one.lengths[0].text) for one in span.digest.excerpts if one.lengths)
+
+    return nlargest(_FOCUSED_SPANS, reversed(spans[:-_MOST_SPANS]), key=matches) if focus.terms else []
+
+
+def quote_candidates(
+    inputs: SummaryInput, cut: int, budget: int, focus: Focus, shown: Collection[float]
+) -> Iterator[Candidate]:
+    """The person's messages before `cut`, newest first. The first of all sets the scene, and does not age."""
+    quotes, room = inputs.conversation.ledger.quotes, budget * _BYTES_PER_TOKEN
+    likely = _likely_lines(inputs, int(room * _LIKELY_SHARE))
+    for quote, line in likely.items():
+        if quote.at < cut and quote.at not in shown:
+            yield _told(quote, line, Priority.LIKELY_RULE)
+    for age, quote in enumerate(reversed(quotes)):
+        if room < 0 and not focus.terms:
+            yield from _message(quotes[0], 0, focus, likely) if quotes[0].at not in shown else ()
+            return
+        if quote.at < cut and quote.at not in shown:
+            room -= len(quote.lengths[0].text)
+            yield from _message(quote, 0 if quote is quotes[0] else age, focus, likely)
+            if not quote.typed and age < _FRESH_MESSAGES:
+                yield _told(quote, quote.lengths[-1], worth(Priority.OUTCOME_WHOLE, age))
+
+
+def _message(quote: Quote, age: int, focus: Focus, likely: Collection[Quote]) -> Iterator[Candidate]:
+    brief, usual, full = quote.lengths
+    boost = focus(full.text)
+    if brief == usual or quote not in likely:  # Else it would displace the sentences that were chosen.
+        yield _told(quote, brief, worth(Priority.MESSAGE_START, age) + boost)
+    if usual != brief:
+        yield _told(quote, usual, worth(Priority.MESSAGE, age) + boost)
+    if full != usual and (quote.typed or boost):
+        yield _told(quote, full, worth(Priority.MESSAGE_WHOLE, age) + boost)
+
+
+def _told(quote: Quote, line: Line, value: float) -> Candidate:
+    return Candidate(value, Part.STORY, quote.at, (line,), quote.span)
+
+
+def pointer_candidates(
+    inputs: SummaryInput, shown: Collection[float], told: list[Candidate]
+) -> Iterator[Candidate]:
+    """Marks where the open request came, if the state quotes it and the story tells of work on it."""
+    quoted = [one for one in inputs.conversation.ledger.quotes[-_MOST_SPANS:] if one.at in shown]
+    for number, quote in enumerate(quoted, 1):
+        if later := [one.worth for one in told if one.lines[0].at > quote.at]:
+            line = Line(quote.at, _POINTER.format(f"part {number} of " if len(quoted) > 1 else ""))
+            yield _told(quote, line, max(later))
+
+
+def _likely_lines(inputs: SummaryInput, room: int) -> dict[Quote, Line]:
+    """For each message, the sentences likeliest to bind later work, as far as `room` goes."""
+    dialogue = inputs.conversation.ledger.dialogue
+    chosen: dict[int, list[Likely]] = {}
+    for one in dialogue.likely:
+        if (room := room - len(one.text.encode())) < 0:
+            break
+        chosen.setdefault(one.quote, []).append(one)
+    return {dialogue.quotes[at]: _only(dialogue.quotes[at], kept) for at, kept in chosen.items()}
+
+
+def _only(quote: Quote, kept: list[Likely]) -> Line:
+    usual = quote.lengths[1]
+    said = (one.text for one in sorted(kept, key=attrgetter("place")))
+    text = indented(" […] ".join(["Person:", *said, ""]).rstrip())
+    return usual._replace(text=text) if len(usual.text) > len(text) + _WORTH_CUTTING else usual

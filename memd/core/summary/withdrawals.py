@@ -69,8 +69,9 @@ class Withdrawals:
         if not self.withdrawn:
             return False
         summaries = " ".join(insight.summaries)
-        for key in self.withdrawn & (span.digest.keys | {fact.key for fact in insight.facts}):
-            if _kind(key) not in _LISTED or _names(summaries, key):
+        keys = span.digest.keys | {fact.key for fact in insight.facts}
+        for key in self.withdrawn:
+            if _names(summaries, key) if _kind(key) in _LISTED else key in keys:
                 return True
         said = (entry.text for entry in span.entries if entry.origin is Origin.PERSON)
         return bool(self._rules and any(map(self._rules.search, said)))

@@ -9,16 +9,11 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_CHARACTER = re.compile(f"[{_UNSPACED}]")
-_RUN = re.compile(f"([{_UNSPACED}]+)|[^\\W_{_UNSPACED}]+")
+from memd.core.text.terms import UNSPACED, is_common, words
+
+_CHARACTER = re.compile(f"[{UNSPACED}]")
 _HUMP = re.compile(r"(?=[A-Z])(?:(?<=[a-z0-9])|(?<=[A-Z])(?=.[a-z]{2}))")
 _LATIN_WORD = re.compile(r"[A-Za-z0-9]{3,80}")
-_COMMON = re.compile(
-    "a|about|again|also|an|and|are|as|at|be|but|by|can|could|did|do|does|for|from|had|has|have|how|i|if|in|is"
-    "|it|its|just|let|me|my|now|of|on|or|our|please|s|should|so|t|that|the|then|there|they|this|to|us|was|we"
-    "|were|what|when|where|which|who|why|will|with|would|you|your|.?[的了吗呢吧我你是么].?"
-)
 
 QUERY_CHARS = 2_000
 VERBATIM = 0.98  # The score for the query as it was typed, but for its case.
@@ -58,11 +53,9 @@ class Query:
 
     @cached_property
     def words(self) -> list[str]:
-        """Those worth looking for one by one. Without spaces, each pair of characters may be a word."""
-        found: list[str] = []
-        for run in _RUN.finditer(self.text):
-            found += [run[1][at : at + 2] for at in range(max(1, len(run[1]) - 1))] if run[1] else [run[0]]
-        telling = [word for word in found if not _COMMON.fullmatch(word.lower())] or found
+        """Those worth looking for one by one."""
+        found = words(self.text)
+        telling = [word for word in found if not is_common(word)] or found
         return sorted(dict.fromkeys(telling), key=_weight, reverse=True)[:_MOST_WORDS]
 
     def is_in(self, text: str) -> bool:

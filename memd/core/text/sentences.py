@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-BULLET = re.compile(r"\s*(?:[-*+•](?: \[[ x]\])?\s+|\(?\d{1,2}(?:[.)]\s+|[、）]))")
+BULLET = re.compile(r"\s*(?:[-*+•](?: \[[ x]\])?\s+|\(?\d{1,2}(?:[.)]\s+|\.(?=[^\x00-\x7f])|[、）]))")
 _SENTENCE_END = re.compile(
     r"""(?P<within> `[^`\n]{1,200}` | (?<!\w)"[^"\n]{1,400}(?<![.!?])" | “[^“”\n]{1,400}(?<![.!?。])”
                   | \b(?:e\.g|i\.e|vs|cf|approx|incl)\. | ^[ \t]{0,8}\d{1,2}\.(?=\ ) | \ \.(?=\ ) )

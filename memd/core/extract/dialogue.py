@@ -1,0 +1,116 @@
+"""What the person said in a session: their messages, their rules, and the documents that they pointed to."""
+
+from bisect import insort
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from memd.core.conversation.entries import Entry, Kind, Origin, Tool
+from memd.core.extract.binding import binding
+from memd.core.extract.commands import output_of
+from memd.core.extract.digest import Excerpt, Voice, excerpt
+from memd.core.extract.documents import content, pointed_to
+from memd.core.extract.pastes import PassageKind, passages
+from memd.core.extract.quotes import Quote, quote
+from memd.core.extract.rules import find_rules, subject, takes_back, unbulleted
+from memd.core.text.escaping import one_line
+from memd.core.text.sentences import sentences
+
+_LEAST_BINDING = 0.3
+_MOST_WEIGHED = 60  # Sentences of one message.
+_MOST_LIKELY = 3  # Of one message.
+_MOST_KEPT = 400
+_LONGEST_SENTENCE = 400
+_REQUEST_CHARS = 600
+
+
+class Rule(NamedTuple):
+    """A sentence that is listed as a standing rule, or as the end of one."""
+
+    text: str
+    at: int
+    span: int
+
+
+class Likely(NamedTuple):
+    """A sentence that may bind later work, though it is not listed as a rule."""
+
+    weight: float
+    quote: int  # Its message's place in `quotes`.
+    place: int  # Its own place in that message.
+    text: str
+
+
+class Dialogue(Struct):
+    """The person's side of a conversation."""
+
+    quotes: list[Quote] = field(default_factory=list)
+    rules: dict[str, Rule] = field(
+        default_factory=dict
+    )  # By text, in the order in which they were last said.
+    likely: list[Likely] = field(default_factory=list)  # Likeliest first.
+    documents: list[Excerpt] = field(default_factory=list)
+    reply: str = ""  # The agent's last message, if it has done nothing since.
+    request: str = ""  # The start of the person's last message.
+    fetched: set[str] = field(default_factory=set)  # What the agent has read or written since then.
+
+    def add(self, entry: Entry, index: int, span: int, call: Entry | None) -> None:
+        """`call` is the one that a result or a refusal answers."""
+        if entry.origin is Origin.PERSON:
+            refused = f"{call.name} {call.subject or ' '.join(call.paths)}" if call else ""
+            self.quotes.append(quote(entry, index, span, self.reply, refused))
+            self.reply, self.request, self.fetched = "", entry.text[:_REQUEST_CHARS], set()
+            self._add_rules(entry, index, span)
+        elif entry.kind is Kind.PLAN:
+            self.quotes.append(quote(entry, index, span))
+        elif entry.origin is Origin.ASSISTANT and entry.kind is Kind.TEXT:
+            self.reply = entry.text
+        elif entry.kind is Kind.CALL and entry.tool is not Tool.TODO:
+            self.reply = ""
+        elif entry.kind is Kind.RESULT and call and not entry.failed:
+            self._add_document(call, entry, index)
+
+    def _add_rules(self, entry: Entry, index: int, span: int) -> None:
+        """An answer to a question is about that question, however it is worded."""
+        typed = [text for kind, text in passages(entry.text) if kind is PassageKind.TYPED]
+        said = [unbulleted(sentence) for text in typed for sentence in sentences(text)][:_MOST_WEIGHED]
+        said = [sentence for sentence in said if len(sentence) <= _LONGEST_SENTENCE]
+        listed = (
+            [] if entry.kind is Kind.ANSWER else [*find_rules(entry.text), *filter(self._ends_rule, said)]
+        )
+        for text in sorted(set(listed), key=lambda text: (entry.text.find(text), text)):
+            self.rules.pop(text, None)
+            self.rules[text] = Rule(text, index, span)
+        others = [
+            Likely(self._weight(sentence), len(self.quotes) - 1, place, sentence)
+            for place, sentence in enumerate(said)
+            if not any(sentence in rule for rule in listed)
+        ]
+        for one in sorted(others, reverse=True)[:_MOST_LIKELY]:
+            if one.weight >= _LEAST_BINDING:
+                insort(self.likely, one, key=lambda one: (-one.weight, -one.quote))
+        del self.likely[_MOST_KEPT:]
+
+    def _ends_rule(self, sentence: str) -> bool:
+        return takes_back(sentence) and any(subject(sentence) & subject(rule) for rule in self.rules)
+
+    def _weight(self, sentence: str) -> float:
+        """A sentence on the subject of an earlier rule may lift it, so it is kept for as long as the rule."""
+        weight = binding(sentence)
+        if weight < _LEAST_BINDING:
+            return weight
+        about = subject(sentence)
+        earlier = (*((1.0, rule) for rule in self.rules), *((one.weight, one.text) for one in self.likely))
+        return max(weight, next((old for old, text in earlier if len(about & subject(text)) > 1), 0.0))
+
+    def _add_document(self, call: Entry, result: Entry, index: int) -> None:
+        name = pointed_to(self.request, call)
+        if (
+            name
+            and self.fetched.isdisjoint((name, *call.paths))
+            and (text := content(output_of(result))).strip()
+        ):
+            label = f"The agent read {one_line(name, 100)}"
+            self.documents.append(excerpt(Voice.DOCUMENT, index, label, text, call.paths))
+        if name or call.tool in (Tool.EDIT, Tool.WRITE):
+            self.fetched.update((name,) if name else call.paths)
