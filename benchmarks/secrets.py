@@ -5,6 +5,7 @@ import lzma
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks import planted
 from benchmarks.figures import Figure, milliseconds, report
 from memd.core.text.secrets import MASK, mask
 from tests.support.corpus import FILES
@@ -23,6 +24,11 @@ def measure() -> Iterator[Figure]:
         yield Figure("masks in them", masks, "")
     slowest = max(milliseconds(lambda unit=unit: mask((unit * 100_000)[:100_000])) for unit in AWKWARD)
     yield Figure("the slowest awkward text of 100,000 characters", slowest, "ms")
+    places, harmless = planted.places("held_out"), planted.harmless("held_out")
+    leaky = sum(any(one.leaks_from(mask(one.text)) for one in planted.plantings(place)) for place in places)
+    yield Figure("held-out places from which a planted secret leaked", leaky, f"of {len(places)}")
+    altered = sum(mask(text) != text for text in harmless)
+    yield Figure("held-out harmless texts that were masked", altered, f"of {len(harmless)}")
 
 
 def _rows(packed: Path) -> Iterator[object]:

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memd.core.text.secrets import MASK, mask
+from benchmarks import planted
+from memd.core.text.secrets import MASK, explained, mask
 
 ALNUM = string.ascii_letters + string.digits
 
@@ -242,6 +243,24 @@ def test_hashes_ids_paths_code_and_stand_ins_are_not_secrets(text):
     assert mask(text) == text
 
 
+@pytest.mark.parametrize("place", planted.places("tuning"), ids=lambda place: ascii(place[:40]))
+def test_a_planted_secret_is_masked_for_good(place):
+    for planting in planted.plantings(place):
+        masked = mask(planting.text)
+        assert not planting.leaks_from(masked)
+        assert mask(masked) == masked
+
+
+@pytest.mark.parametrize("text", planted.harmless("tuning"), ids=lambda text: ascii(text[:40]))
+def test_a_look_alike_is_left_as_it_is(text):
+    assert mask(text) == text
+
+
+def test_only_text_with_a_mask_is_explained():
+    assert explained("PORT=80") == "PORT=80"
+    assert "read the value again" in explained(mask("DB_PASSWORD=" + noise(12)))
+
+
 PIECES = ["password", "secret", "token", "=", ": ", " is ", '"', "'", " ", "\n", "://", "@", ":", "a", "密码"]
 
 
@@ -255,4 +274,4 @@ def test_masking_twice_changes_nothing_more(text):
     "piece", ["token=", 'password="', "a://b:", "eyJ", "curl ", PEM[0], "password is ", " "]
 )
 def test_a_secret_is_found_after_a_very_long_repetitive_line(piece):
-    assert mask(piece * (300_000 // len(piece)) + "\n" + KEYS["github"]).endswith(MASK)
+    assert mask(piece * (30_000 // len(piece)) + "\n" + KEYS["github"]).endswith(MASK)

@@ -112,6 +112,22 @@ def test_restored_files_are_recent_fresh_allowed_and_out_of_view(shared):
     assert all("cut short" in text and len(text) < 25_000 for text in files)
 
 
+def test_a_file_is_restored_exactly_or_only_named(shared):
+    files = {
+        "keys.ts": "interface Pair { privateKey: Uint8Array }\nconst routes = { forgotPassword: '/forgot' }",
+        "app.env": "PORT=8080\nDB_PASSWORD=" + "made-up-7",
+    }
+    for name, text in files.items():
+        (shared.project / name).write_text(text)
+    reads = [
+        message for name in files for message in used("Read", "old", file_path=str(shared.project / name))
+    ]
+    shared.push("named", [*said("Read."), *reads, *said("Go on.")])
+    env, code = shared.post("named", "compact", keep_from="5", restore=["files"])["restore"]
+    assert files["keys.ts"] in code
+    assert "app.env" in env and "Read it again" in env and "PORT" not in env
+
+
 def test_everything_stored_is_private(memd):
     memd.story()
     for path in memd.places.data.rglob("*"):

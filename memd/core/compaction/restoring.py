@@ -20,6 +20,9 @@ FILES = 5
 EACH_TOKENS = 5_000
 SKILLS_TOKENS = 25_000
 
+# An agent that took masked text for a file's content would write the mask into the file.
+_NAMED = "{} was read before, and is left out because it may hold a secret. Read it again if you need it."
+
 
 def room_to_restore(thresholds: Thresholds, compaction: Compaction, *, in_view: bool) -> int:
     """A share of the tokens that are left before the next compaction. A view's comes sooner."""
@@ -58,7 +61,10 @@ def restore(
         texts += within(SKILLS_TOKENS, skills)
     if "files" in wanted:
         recent = islice(_recent_files(conversation, cut, read), FILES)
-        texts += [block(f"{path} as it is now", text) for path, text in recent]
+        texts += [
+            block(f"{path} as it is now", text) if mask(text) == text else as_context(_NAMED.format(path))
+            for path, text in recent
+        ]
     return within(room, texts)
 
 
@@ -66,7 +72,7 @@ def _recent_files(conversation: Conversation, cut: int, read: ReadFile) -> Itera
     for name, index in reversed(conversation.ledger.read.items()):
         path = PurePath(name)
         if index < cut and _was_allowed(conversation, index) and (text := read(path)) is not None:
-            yield path, mask(text)
+            yield path, text
 
 
 def _was_allowed(conversation: Conversation, index: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memd.core.text.marker import as_context
+from memd.core.text.secrets import explained
 from memd.core.text.tokens import estimate
 from memd.daemon.projects.memory import PROJECT_REF, ProjectMemory
 from memd.daemon.search.indexer import MEMORY_REF
@@ -74,4 +75,4 @@ def listed_within(heading: str, lines: Sequence[str], budget: int, first: Sequen
 
 def wrapped(*parts: str) -> str:
     text = "\n\n".join(filter(None, parts))
-    return as_context(text) if text else ""
+    return as_context(explained(text)) if text else ""

@@ -1,77 +1,23 @@
-"""Secrets known by what stands before them, and telling such a value from a stand-in, code or prose."""
+"""Secrets known by the words around them: in prose, headers, links and connection strings."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-MASK = "[secret]"
+from memd.core.text.secrets.values import (
+    BREAK,
+    QUOTE,
+    Bounds,
+    is_code,
+    is_generated,
+    is_like_a_password,
+    is_literal,
+    is_reference,
+    is_unlike_a_word,
+)
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_REFERENCE = re.compile(
-    r"""\$[{(] | \$(?:[A-Z_][A-Z_\d]*|[a-z_]+|\d)(?:$|[/:.]) | %[(\w]\w*%?$ | %[sv]\W | \#\{  # A variable
-    | [<\[{(*.…\\] | .{0,200}(?:\$\{|\{\{|\*\*\*|\[secret\]|\.\.\.$|…$)             # A template, or left out
-    | [~.]?/[a-z_.-]+/ | [a-z]+:// | -[a-z-]*$                                      # A path, URL or flag
-    """,
-    re.VERBOSE,
-)
-_STAND_IN = re.compile(
-    """a|access|an|any|api|auth|bad|bar|bearer|bool|boolean|bytes|change|credentials|changeme|client|db|dummy
-    |empty|enter|example|fake|false|foo|goes|here|hidden|insert|int|invalid|is|key|masked|me|missing|mock
-    |my|new|nil|no|none|not|null|number|of|old|optional|pass|passphrase|passwd|password|pw|pwd|refresh
-    |replace|required|sample|secret|set|some|str|string|test|text|the|todo|token|true
-    |undefined|unknown|user|valid|value|varchar|with|wrong|x+|yes""",
-    re.VERBOSE,
-)
-_NAME_IN_CODE = re.compile(
-    r"""[&*!]? (?: [A-Za-z_]\w* (?: (?:\??\.|->|::) [A-Za-z_]\w* )+ !?
-                 | _?[a-z]+ (?: _[a-z]+ | [A-Z][a-z]{2,} )+ | [A-Z]+ (?: _[A-Z]+ )+ )""",
-    re.VERBOSE,
-)
-_TYPE = re.compile(
-    r"(?:\w+\.){0,4}[A-Z]\w{0,30}(?:(?:Private|Public|Secret|Api)Key|Secret|Token)(?:Types?|Str)?"
-)
 Judge = Callable[[re.Match[str]], bool]
-
-
-def words(name: str) -> list[str]:
-    """The parts of a name in any naming style, in lower case."""
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def is_reference(value: str) -> bool:
-    """Whether a value points elsewhere, as `$TOKEN`, `<password>` and `/run/secrets/db` do."""
-    return bool(_REFERENCE.match(value))
-
-
-def is_literal(value: str) -> bool:
-    """Whether a value stands for itself: it is no reference, and no stand-in such as `your-api-key`."""
-    if len(value) < 3 or len(set(value)) == 1 or is_reference(value):
-        return False
-    parts = words(value)
-    if parts and all(map(_STAND_IN.fullmatch, parts)):
-        return False
-    return {"your", "redacted", "placeholder"}.isdisjoint(parts)
-
-
-def is_code(value: str) -> bool:
-    """Whether an unquoted value reads as a name in a program, such as `self.token` or `hashedPassword`."""
-    if _TYPE.fullmatch(value):
-        return True
-    return bool(_NAME_IN_CODE.fullmatch(value)) and sum(map(str.isdigit, value)) < 4
-
-
-def is_random(value: str) -> bool:
-    """Whether a value looks generated: one piece, with digits among letters or a case that keeps changing."""
-    if len(value) < 8 or " " in value or value.replace(".", "").isdigit() or not value.isascii():
-        return False
-    is_solid = len(value) >= 20 and value.isalpha() and len(words(value)) == 1
-    return is_solid or any(map(str.isdigit, value)) or sum(len(word) < 3 for word in words(value)) > 4
-
-
-def is_unlike_a_word(value: str) -> bool:
-    """Whether a value has the digits or symbols that people put in passwords."""
-    return len(value) >= 5 and bool(re.search(r"\d|\w[!@#$%^&+]\w", value)) and not is_code(value)
 
 
 @dataclass(frozen=True)
@@ -102,7 +48,7 @@ def _clues_by_trigger() -> dict[str, list[_Clue]]:
     return {trigger: [clue for clue in _CLUES if trigger in clue.triggers] for trigger in triggers}
 
 
-def after_clues(text: str, folded: str) -> Iterator[tuple[int, int]]:
+def after_clues(text: str, folded: str) -> Iterator[Bounds]:
     """Where each secret starts and ends. `folded` is the text in lower-case ASCII."""
     for trigger, clues in _clues_by_trigger().items():
         haystack = folded if trigger.isascii() else text
@@ -118,89 +64,19 @@ def after_clues(text: str, folded: str) -> Iterator[tuple[int, int]]:
                 at = haystack.find(trigger, found.end() if found else at + 1)
 
 
-_QUOTE = r"""(?:\\{0,3}["'`])"""  # Escaped, perhaps twice, inside JSON.
+_SAID = r"""(?:\*\*)? (?P<quote>["'`“「])? (?P<value> [!\#-&(-+\--_a-~]{1,4096} (?<![.;:)?*]) )"""
+_OF = r"(?:\ (?:for|of|to|on|from|I|we|you|they) (?:\ [\w.@'-]{1,40}){1,5}? )?"  # Which one is meant.
+_BELOW = rf"(?: :\ ?{BREAK}{{1,2}} (?:```\w*{BREAK})? \ {{0,8}} )"
 
-_NAME_BACKWARDS = re.compile(r"[\w.-]*", re.ASCII)
-_VARIANT = r"(?:_(?:\d|prod|production|staging|dev|live|test|value))?$"
-_PASSWORD_NAME = re.compile(rf"(?:pass_?(?:word|wd|phrase|code)|(?:^|_)pass|pwd){_VARIANT}")
-_KEY_NAME = re.compile(
-    rf"""(?: secret | (?<!page_)(?<!next_)(?<!sync_)(?<!continuation_)(?<!public_key_)token
-    | credentials? | (?:^|_)auth
-    | (?: api | access | secret | private | signing | encryption | master | license | account | app | auth
-        | client | subscription | service | role | admin )_?key(?:_base|_data)?
-    ){_VARIANT}""",
-    re.VERBOSE,
-)
+
+def _before(found: re.Match[str], length: int) -> str:
+    return found.string[max(found.start() - length, 0) : found.start()]
 
 
 @_clue(
-    ("pass", "pwd", "secret", "token", "key", "auth", "credential"),
-    rf"""(?<!\[) (?P<name> [\w-]{{3,24}}+ ) (?<!tokens) (?: {_QUOTE}\]? | \*\* )?
-    (?P<sign>
-        (?: :\ ?&?str(?:ing)? | \ string )\ =[ ]  # After a type.
-      | [ \t]{{0,20}} (?: := | => | =(?!=) | :(?!:) ) (?:\*\*)? [ \t]{{0,20}}
-      | (?: (?<=password) | (?<=[-_]token) | (?<=[-_]key) | (?<=[-_]secret) ) [> ] | (?-i:(?<=[A-Z]["'])) ,[ ]
-    )
-    (?: b?(?P<quote>{_QUOTE}) )?
-    (?P<value> (?(quote)
-        (?: (?!(?P=quote)) (?:\\["']|[^\n]) ){{1,4096}}+ (?=(?P=quote))
-      | (?: [^\s"'`\\,;&()<>\[\]{{}}\x80-\U0010ffff] | &(?![\w-]{{1,40}}=|&) )++
-    ))
-    (?= (?P<call> [(\[{{] | <\w ) | (?P<last> [ \t]{{0,20}} (?: \r?\n | \\n | \# | $ ) ) | )""",
-)
-def _assignment(found: re.Match[str]) -> bool:
-    before = found.string[max(0, found.start() - 40) : found.start()]
-    written = _NAME_BACKWARDS.findall(before[::-1])[0][::-1] + found["name"]
-    name = "_".join(words(written))
-    if _PASSWORD_NAME.search(name):
-        judge = _is_password
-    elif _KEY_NAME.search(name):
-        judge = _is_key
-    elif name.endswith("key") and (written.isupper() or before.endswith(("?", "&"))):
-        return found["value"].isalnum() and len(found["value"]) >= 16 and _is_generated(found)
-    else:
-        return False
-    if found["sign"] in (" ", ", ") and not written.startswith("--"):
-        # With no sign, as in `.netrc`, SQL or `setenv("NAME", "value")`, the value has to speak for itself.
-        is_whole = found["quote"] or (found["last"] is not None and found["sign"] == " ")
-        return bool(is_whole) and _is_generated(found)
-    is_variable = written.isupper() and found["sign"] == "="
-    reads_as_code = found["call"] or (is_code(found["value"]) and not is_variable)
-    return is_literal(found["value"]) and bool(found["quote"] or not reads_as_code) and judge(written, found)
-
-
-def _is_password(name: str, found: re.Match[str]) -> bool:
-    value, sign = found["value"], found["sign"]
-    if name.lower() in ("pass", "pwd"):  # More often a test's verdict or a folder.
-        return is_unlike_a_word(value) and not re.search(r"[ /]|^Test", value)
-    if found["quote"]:
-        return not (" " in value and "password" in value.lower())  # That would be a label or a message.
-    is_setting = sign in ("=", " ", ">") or (found["last"] is not None and not value.istitle())
-    return is_setting or is_unlike_a_word(value)
-
-
-def _is_key(name: str, found: re.Match[str]) -> bool:
-    value = found["value"]
-    if is_random(value):
-        return True
-    # People make up their own signing secrets. Keys and tokens are issued, so one made of words is a dummy.
-    is_set = found["quote"] or name.isupper() or found["last"] is not None
-    is_own = "secret" in name.lower() or (name.isupper() and found["sign"] == "=")
-    return bool(is_set) and is_own and len(value) >= 8 and " " not in value and not value.isupper()
-
-
-def _is_generated(found: re.Match[str]) -> bool:
-    value = found["value"]
-    return is_random(value) and is_literal(value) and not is_code(value)
-
-
-_SAID = r"""(?P<quote>["'`“「])? (?P<value> [!\#-&(-+\--_a-~]+ (?<![.;:)?]) )"""
-
-
-@_clue(
-    ("pass", "密码", "口令"),
-    rf"""(?: pass(?:word|phrase|code) (?:\ (?:for|of|to|on) (?:\ [\w.@-]{{1,40}}){{1,4}}? )?
-             (?: \ (?:is\ now|is|was|to) [:\ ]\ ? | ： )
+    ("pass", "pw", "密码", "口令"),
+    rf"""(?: (?:pass(?:word|phrase|code)|\bpwd?) {_OF}
+             (?: (?:\ (?:is\ now|is|was|to|should\ be|will\ be)|'s) (?: {_BELOW} | [:\ ]\ ? ) | ： )
            | (?:密码|口令) \ ? (?: [是为：:=\ ] | 改[成为] | 设置?[为成] ) [：:\ ]{{0,2}}
          ) {_SAID}""",
 )
@@ -210,26 +86,58 @@ def _spoken_password(found: re.Match[str]) -> bool:
     return is_literal(value) and bool((found["quote"] and not is_code(value)) or is_unlike_a_word(value))
 
 
+@_clue(("pass",), rf"""(?<![\w.-]) pass(?:word|phrase) {_OF} (?: {_BELOW} | :?\ (?:-\ )? ) {_SAID}""")
+def _password_beside_the_word(found: re.Match[str]) -> bool:
+    return is_like_a_password(found["value"]) and "(" not in found["value"]
+
+
+@_clue(
+    ("cred", "login", "log in", "sign in"),
+    rf"""(?: cred(?:ential)?s | log\ ?in | sign\ in ) {_OF} (?: :|\ (?:are|is|with|as):? )
+    \ [\w.@-]{{1,60}} (?: \ /\  | [:/] ) {_SAID}""",
+)
+def _password_after_a_user(found: re.Match[str]) -> bool:
+    return is_like_a_password(found["value"]) and "/" not in found["value"]
+
+
+_SPOKEN_OF = re.compile(
+    r"""(?: \b(?:the|my|our|your|this|that|a|new|old|here's) (?:\ (?P<kind>[\w-]+))? | api | access | secret )
+    [\ _-]$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_INDEX = re.compile(
+    "cache|public|primary|foreign|idempotency|sort|partition|object|issue|row|lookup|map|hash|host|same|gpg"
+)
+
+
 @_clue(
     ("secret", "token", "key", "密钥", "令牌"),
-    rf"""(?: secret | token | (?<=api.)key | (?<=access\ )key | (?<=secret\ )key | 密钥 | 令牌 )
-    (?: \ is:?\  | \ ?[是为：][：\ ]? | (?<![a-z]):\ ? | \ (?=[a-z\d]{{24}}) )
+    rf"""(?: secret | token | (?P<key>key) | 密钥 | 令牌 ) {_OF}
+    (?: (?:\ is)?{_BELOW} | \ (?:is\ now|is|was|[-—]):?\  | \ ?[是为：][：\ ]? | :\ ?
+      | \ (?=`?[\w+/-]{{24}}) )
     {_SAID}""",
 )
 def _spoken_key(found: re.Match[str]) -> bool:
-    return len(found["value"]) >= 12 and _is_generated(found)
+    """A key can be an index as well, so that word counts only in a sentence that speaks of no such kind."""
+    value, before = found["value"], _before(found, 40)
+    if found["key"] and not found[0][3:].lstrip().startswith(("是", "为", "：")):
+        spoken = _SPOKEN_OF.search(before)
+        if not spoken or _INDEX.fullmatch((spoken["kind"] or "").lower()):
+            return False
+    is_in_a_name = before[-1:].isascii() and (before[-1:].isalnum() or before[-1:] == "_")
+    return not is_in_a_name and len(value) >= 12 and is_generated(value) and "(" not in value
 
 
 @_clue(
     ("auth", "bearer"),
-    rf"""(?: authorization {_QUOTE}? \]? \ ?[:=,]\ ? {_QUOTE}?
+    rf"""(?: authorization {QUOTE}? \]? \ ?[:=,]\ ? {QUOTE}?
              (?: (?P<scheme>basic|bearer|token|bot|apikey)\  )?
            | bearer\  )
     (?!x-) (?P<value> [\w.~+/=-]++ )""",
 )
 def _authorization(found: re.Match[str]) -> bool:
     value = found["value"]
-    return _is_generated(found) or (bool(found["scheme"]) and len(value) >= 12 and is_literal(value))
+    return is_generated(value) or (bool(found["scheme"]) and len(value) >= 12 and is_literal(value))
 
 
 _CRUMB = r"""[^\s"'`\\;]++"""
@@ -237,7 +145,7 @@ _CRUMB = r"""[^\s"'`\\;]++"""
 
 @_clue(
     ("cookie",),
-    rf"""cookie {_QUOTE}? [:\ ]\ ? {_QUOTE}? [\w.-]{{1,60}} =
+    rf"""cookie {QUOTE}? [:\ ]\ ? {QUOTE}? [\w.-]{{1,60}} =
     (?P<value> {_CRUMB} (?: ;\ ?[\w.-]{{1,60}}={_CRUMB} )*+ )""",
 )
 def _cookie(found: re.Match[str]) -> bool:
@@ -258,18 +166,4 @@ def _password_in_url(found: re.Match[str]) -> bool:
         ) (?P<value> [\w/%+-]++ )""",
 )
 def _key_in_url(found: re.Match[str]) -> bool:
-    return _is_generated(found)
-
-
-_ARGUMENTS = r"\ [^\n|;&]{0,160}?(?<=\ )"
-
-
-@_clue(
-    ("mysql", "pass", " login ", "redis-cli", "curl ", "identified by"),
-    rf"""(?-i: mysql[a-z]{{0,5}} {_ARGUMENTS} -p | (?<=ssh)pass\ -p\ ? | \ login {_ARGUMENTS} -p[ ]
-             | redis-cli {_ARGUMENTS} -a\  | curl {_ARGUMENTS} (?:-u|--user)[\ =]? ["']?[\w.@-]{{1,80}}:
-             | (?i:identified\ by\ )(?=')
-         ) ["']? (?P<value> [^\s"'`\\]++ )""",
-)
-def _password_in_command(found: re.Match[str]) -> bool:
-    return is_literal(found["value"])
+    return is_generated(found["value"])

@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from memd.config import Config
 from memd.core.errors import NotFound
+from memd.core.text.secrets import explained
 from memd.daemon.projects.memory import LineChange, PathText, ProjectMemory, change_line
 from memd.daemon.search.expand import Expander, Page
 from memd.daemon.search.hints import Hints
@@ -99,7 +100,7 @@ class SearchRoutes:
         }
         if not (tool := tools.get(request.path_params["name"])):
             raise NotFound(f"memd's tools are {', '.join(tools)}.")
-        return {"text": await tool(request.path_params["id"], request)}
+        return {"text": explained(await tool(request.path_params["id"], request))}
 
     async def _search(self, id: str, request: Request) -> str:
         found = await self.searcher.search(replace(await body_of(request, SearchRequest), session=id))

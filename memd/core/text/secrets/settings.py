@@ -1,0 +1,232 @@
+"""Secrets known by their names: the value is assigned, or is in another field, a later line or a table."""
+
+import re
+from collections.abc import Iterator
+
+from memd.core.text.secrets.names import Holds, Name, telling_names
+from memd.core.text.secrets.tables import in_column, in_row
+from memd.core.text.secrets.values import (
+    BREAK,
+    MARGIN,
+    QUOTE,
+    Bounds,
+    is_code,
+    is_generated,
+    is_like_a_password,
+    is_literal,
+    is_random,
+    is_unlike_a_word,
+    words,
+)
+
+_FLAGS = re.VERBOSE | re.ASCII | re.IGNORECASE
+_NEAR = 300  # Characters within which another field can belong to a name.
+
+_VALUE = rf"""
+    (?: <!\[CDATA\[ | [brf]?(?P<quote> \"\"\" | {QUOTE} ) )?
+    (?P<value> (?(quote)
+        (?: (?!(?P=quote)) (?:\\["']|[^\n]) ){{1,4096}}+ (?=(?P=quote))
+      # Bare, it ends at a space, a closing quote or tag, or the next setting of a list.
+      | (?: [\w+/-]++
+        | (?! [,;&][a-z_][\w.-]{{0,40}}[=:] | && | </ | \]\]> | \\+[nrt"'] | ["'`](?!\w) ) [!-~] ){{1,80}}
+        (?<![,;\\])
+    ))
+    (?= (?P<last> [ \t]{{0,20}} (?: {BREAK} | \# | $ ) ) | )"""
+_ASSIGNED = re.compile(
+    rf"""(?: {QUOTE}\]? | \*\* )?
+    (?P<sign>
+        (?: :\ ?&?(?:'static\ )?str(?:ing)? | \ string | \[\] )\ =[ ]    # After a type.
+      | \)?\ (?:\|\||\?\?|or)\ (?={QUOTE}) | (?-i:(?<=[A-Z])):-          # A default.
+      | [ \t]{{0,40}} (?: [:?]= | => | =(?!=) | :(?!:|\d{{1,6}}[:-]) ) (?:\*\*)? [ \t]{{0,40}}
+      | (?:\ [\w:]{{1,20}}="[^"\n]{{0,40}}"){{0,3}} > | [ ] | ,\ ?(?={QUOTE}) | \((?={QUOTE})
+    ) {_VALUE}
+    (?: {QUOTE}\ ->\ " (?P<next> [^"\n]{{1,4096}} ) " )?                 # A planned change.
+    """,
+    _FLAGS,
+)
+_HEAD = re.compile(r"[&*!]?[\w$]+(?:(?:\??\.|->|::)\w+)*!?", re.ASCII)
+_ENCLOSED = re.compile(r"[^)\]}>]*")
+
+_LABEL = re.compile(
+    rf"""(?: name | key | id | variable | output | param\w* | resource\ \S+ )
+    {QUOTE}? \ *[:=>\ ]\ * {QUOTE}? [\w/.-]*$""",
+    _FLAGS,
+)
+_FIELD = re.compile(
+    rf"""(?: value | \bval | \bdefault | (?<=<)string ) {QUOTE}? (?P<sign> \ *[:=>]\ * | (?<=--value)\  )
+    (?: [|>][-+]? {BREAK} {MARGIN} \ + )? {_VALUE}""",
+    _FLAGS,
+)
+_NEXT_RECORD = re.compile(
+    rf"[{{}}] | /> | {BREAK}{MARGIN}\ *-\  | (?:\bname|key){QUOTE}?\ *[:=] | <(?:name|key)>", _FLAGS
+)
+
+_OPENING = re.compile(
+    rf"""{QUOTE}? (?: \ *[:=]\ * (?: (?P<block>[|>][-+]? | <<-?\w+) | [(\[{{\\] )? | > | \ \\ )?
+    \ * (?={BREAK})""",
+    _FLAGS,
+)
+_LINE = re.compile(
+    rf"""{BREAK}{{1,2}} (?:```\w*{BREAK})? {MARGIN} (?P<indent>[ \t]{{0,40}}+) (?:-\ )?
+    (?: {QUOTE}? (?P<field>[\w.-]{{1,80}}) {QUOTE}? (?::|\ =)\ + )? (?P<sign>) {_VALUE}
+    {QUOTE}? [,;]? \ * (?={BREAK}|$)""",
+    _FLAGS,
+)
+_SECRET_DATA = re.compile(rf"(?:\bdata|stringData){QUOTE}?:(?:\ \{{)?(?={BREAK})")
+_KIND = re.compile(rf"kind{QUOTE}?: {QUOTE}?(\w+)")
+_MOST_LINES = 200
+
+
+def named_values(text: str, folded: str) -> Iterator[Bounds]:
+    """Where each secret starts and ends. `folded` is the text in lower-case ASCII."""
+    for name, start, end in telling_names(text, folded):
+        if (
+            name.holds is Holds.ANY_KEY
+            and name.written.islower()
+            and text[start - 1 : start] not in ("?", "&")
+        ):
+            continue
+        found = _ASSIGNED.match(text, end)
+        if found and (bounds := _secret_in(name, found)):
+            yield bounds
+            if found["next"]:
+                yield found.span("next")
+        elif opening := _OPENING.match(text, end):
+            yield from _below(name, opening)
+        yield from _in_another_field(name, text, start, end)
+        yield from in_row(name, text, start, end)
+        yield from in_column(name, text, start, end)
+    if "Secret" in text:
+        yield from _in_kubernetes_secrets(text)
+
+
+def _secret_in(name: Name, found: re.Match[str]) -> Bounds | None:
+    """The bounds of a value that is given to a name, if it is a secret."""
+    value, sign, start = found["value"], found["sign"], found.start("value")
+    is_flag = name.written.startswith("--") or found.string.endswith("--value ", 0, found.end("sign"))
+    is_variable = is_flag or (name.written.isupper() and sign == "=")
+    if not found["quote"]:
+        value = _bare(value, is_whole=found["last"] is not None, is_variable=is_variable)
+    if not is_literal(value):
+        return None
+    if sign.strip() in ("", ",", "(") and not is_flag:
+        # With no sign, as in `.netrc`, SQL or `setenv("NAME", "value")`, the value has to speak for itself.
+        is_whole = found["quote"] or (found["last"] is not None and value == found["value"])
+        is_secret = bool(is_whole) and (name.is_plain or name.written.isupper()) and name.fits(value)
+    elif not name.is_plain:
+        is_secret = name.fits(value) and not value.startswith("Test")
+    elif name.holds is Holds.PASSWORD:
+        is_secret = _is_password(name, value, found)
+    else:
+        is_secret = _is_key(name, value, found)
+    return (start, start + len(value)) if is_secret else None
+
+
+def _bare(value: str, *, is_whole: bool, is_variable: bool) -> str:
+    """An unquoted value without the brackets that close around it. Empty if it is code."""
+    head = found[0] if (found := _HEAD.match(value)) else ""
+    following = value[len(head) : len(head) + 1]
+    is_open = not is_whole or value[-1] in "([{<)]}>?" or not any(map(str.isdigit, value))
+    if not is_variable and head and is_code(head) and (is_open or not words(value[len(head) :])):
+        return ""
+    if following and following in "([{<" and is_open and (not is_variable or value[-1] in "([)]"):
+        return ""
+    if (is_whole and value[-1] not in ")]}") or any(bracket in value for bracket in "([{<"):
+        return value
+    return value.rstrip(")]}>,;.")
+
+
+def _is_password(name: Name, value: str, found: re.Match[str]) -> bool:
+    if {*words(name.written)} >= {*words(value)} != set():  # `OLD_PASSWORD: "oldPassword"`
+        return False
+    if found["quote"]:
+        return not (" " in value and "password" in value.lower())  # That would be a label or a message.
+    is_set = found["sign"] in ("=", " ", ">", ":-") or (found["last"] is not None and not value.istitle())
+    return is_set or is_unlike_a_word(value)
+
+
+def _is_key(name: Name, value: str, found: re.Match[str]) -> bool:
+    written = name.written
+    if is_generated(value) or (
+        is_random(value) and (found["quote"] or written.isupper() or found["sign"] == "=")
+    ):
+        return True
+    # People make up their own signing secrets. Keys and tokens are issued, so one made of words is a dummy.
+    is_set = found["quote"] or written.isupper() or found["last"] is not None
+    is_own = "secret" in written.lower() or (written.isupper() and found["sign"] == "=")
+    is_name = "secrets" in written.lower() or {*words(written)} >= {*words(value)}
+    return (
+        bool(is_set)
+        and is_own
+        and not is_name
+        and len(value) >= 8
+        and " " not in value
+        and not value.isupper()
+    )
+
+
+def _in_another_field(name: Name, text: str, start: int, end: int) -> Iterator[Bounds]:
+    """A record with the name in one field and the value in another, as in Kubernetes, Terraform or XML."""
+    if text[start - 1 : start] not in "\"'> /=" or not _LABEL.search(text, max(start - 60, 0), start):
+        return
+    opened = end + len('" {') if text.startswith('" {', end) else end
+    found = _FIELD.search(text, opened, opened + _NEAR)
+    if not found or _NEXT_RECORD.search(text, opened, found.start()):
+        found = next(reversed([*_FIELD.finditer(text, max(start - _NEAR, 0), start)]), None)
+        if not found or len(_NEXT_RECORD.findall(text, found.end(), start)) > 1:
+            return
+    found = _FIELD.match(text, found.start())  # The value may go on beyond where the search stopped.
+    if found and (bounds := _secret_in(name, found)):
+        yield bounds
+
+
+def _below(name: Name, opening: re.Match[str]) -> Iterator[Bounds]:
+    """The lines under a name that has no value beside it: a block of text, a list, or a group of settings."""
+    is_heading = not opening[0].strip()
+    if is_heading and (not name.is_plain or opening.string.endswith(f",{name.written}", 0, opening.start())):
+        return
+    for line in _lines(opening.string, opening.end()):
+        value = line["value"]
+        if line["field"]:
+            is_secret = name.written.lower().endswith("s") and name.is_plain and _is_entry(line)
+        elif opening["block"] and name.is_plain:
+            is_secret = is_literal(value) and (name.holds is Holds.PASSWORD or is_random(value))
+        else:
+            is_secret = name.fits(value) and bool(
+                line["quote"] or _bare(value, is_whole=True, is_variable=False)
+            )
+        if is_secret:
+            yield line.span("value")
+        elif not line["field"] or is_heading:
+            return
+
+
+def _is_entry(line: re.Match[str]) -> bool:
+    """Whether a setting in a group named `secrets` or `passwords` is one of them."""
+    is_about = line["field"].lower().endswith(("name", "id", "user", "host", "version", "path", "file"))
+    return not is_about and is_like_a_password(line["value"]) and "(" not in line["value"][:-1]
+
+
+def _in_kubernetes_secrets(text: str) -> Iterator[Bounds]:
+    """Every value under a Secret's `data` is one, whatever its name."""
+    if not any(kind[1] == "Secret" for kind in _KIND.finditer(text)):
+        return
+    for data in _SECRET_DATA.finditer(text):
+        before = text[max(data.start() - 5 * _NEAR, 0) : data.start()].rpartition("apiVersion")[2]
+        kind = _KIND.search(before) or _KIND.search(text, data.end(), data.end() + 60 * _NEAR)
+        if kind and kind[1] == "Secret":
+            values = (line for line in _lines(text, data.end()) if is_literal(line["value"]))
+            yield from (line.span("value") for line in values)
+
+
+def _lines(text: str, at: int) -> Iterator[re.Match[str]]:
+    """The lines after `at` that each hold one value, as long as they are indented like the first."""
+    indent = None
+    for _ in range(_MOST_LINES):
+        line = _LINE.match(text, at)
+        if not line or indent not in (None, line["indent"]):
+            return
+        yield line
+        if not line["indent"] and line["field"]:
+            return
+        at, indent = line.end(), line["indent"]

@@ -1,0 +1,108 @@
+"""Telling a secret value from a reference, a stand-in, code or a word."""
+
+import re
+
+MASK = "[secret]"
+Bounds = tuple[int, int]  # Where a secret starts and ends.
+
+QUOTE = r"""(?:\\{0,3}["'`])"""  # Escaped, perhaps twice, inside JSON.
+BREAK = r"(?:\r?\n|(?:\\{1,2}r)?\\{1,2}n)"  # Likewise.
+# What a listing, a search or a diff puts before a line.
+MARGIN = r"(?:[ ]{0,8}\d{1,6}[\t→:|-]|[\w./-]{1,120}[:-]\d{1,6}[:-])?[+>\#-]?"
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_REFERENCE = re.compile(
+    r"""\$(?:[A-Z_][A-Z_\d]*|[A-Za-z][a-z_]+(?:[A-Z][a-z]+)*|[a-z]|\d)(?:$|[/:.\[-])         # A variable
+    | %[(\w]\w*%?$ | %[sv]\W | [:@][a-z_]+$ | \$\d[a-z]?\$\.*$
+    | .{0,200}(?:\$[{(]|\{\{|\#\{|<%|\*\*\*|•••|\[secret\]|\.\.\.$|…$)             # A template, or left out
+    | <[\w .:/|-]+(?:>|$) | [\[{(]\W{0,2}[A-Za-z_ .-]*(?:\d?[\]})'"(\[]|$) | \{\d?\} | [*!][A-Za-z_]+$
+    | \.\.\. | … | \\[a-zA-Z\\] | \^[\[(\\.] | \.[a-z*+-]+$
+    | [~.]{0,2}/(?:[A-Z]?[a-z_.-]{2,}\d?(?:/|$)|[a-z]+(?:[A-Z][a-z]+)+$|v\d/) | [A-Z]:\\  # A path
+    | [\w./-]+\.(?:json|pem|key|txt|ya?ml|env|p12|crt|[jt]sx?|py|go|rs|md|html)(?:$|:\d)
+    | .{0,40}:// | arn: | (?:env|file|vault): | -[a-z-]*$                          # An address or a flag
+    """,
+    re.VERBOSE,
+)
+_STAND_IN_WORDS = """
+    a access an any api auth bad bar bearer bool boolean bytes change changeme client credentials db
+    disabled dummy empty enabled enter example fake false foo goes here hidden insert int invalid is key
+    masked me missing mock my new nil no none not null number of off old on optional pass passphrase passwd
+    password pw pwd refresh replace required sample secret sensitive set some str string test text the todo
+    token true undefined unknown unset user valid value varchar with wrong x yes
+"""
+_STAND_INS = frozenset(_STAND_IN_WORDS.split())
+_NAME_IN_CODE = re.compile(
+    r"""[&*!]? (?: [A-Za-z_]\w* (?: (?:\??\.|->|::) [A-Za-z_]\w* )+ !?
+                 | _?[a-z]+ (?: _[a-z]+ | [A-Z][a-z]{2,} )+ | [A-Z]+ (?: _[A-Z]+ )+ )""",
+    re.VERBOSE,
+)
+_TYPE = re.compile(
+    r"""(?:\w+\.){0,4} [A-Z]\w{0,30}
+    (?: Key(?:Pair|Object)? | (?:Client|Api|Shared)Secret | Token | Array | Buffer | String | Str | Bytes
+      | Types? | Hash(?:er)? | Field | Input | Like | Provider | Credentials? )""",
+    re.VERBOSE,
+)
+_PHRASE = re.compile(
+    r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[vV](?=\d))\d{0,3}+[-_.:/]?|\d++[-_.:/](?=[a-z]{3}))++"
+)
+_QUANTITY = re.compile(r"[\d.,:_/TZ+-]+[a-z%]{0,4}|[v^~=<>]{0,2}\d+\.\d+\.\d+[\w.+-]*|\w+\([\d, ]+\)")
+
+
+def words(name: str) -> list[str]:
+    """The parts of a name in any naming style, in lower case."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def is_reference(value: str) -> bool:
+    """Whether a value points elsewhere, as `$TOKEN`, `<password>` and `/run/secrets/db` do."""
+    return bool(_REFERENCE.match(value))
+
+
+def is_literal(value: str) -> bool:
+    """Whether a value stands for itself: it is no reference, and no stand-in such as `your-api-key`."""
+    if len(value) < 3 or len(set(value)) == 1 or not any(map(str.isalnum, value)) or is_reference(value):
+        return False
+    parts = words(value)
+    if parts and all(part in _STAND_INS or not part.strip("x") for part in parts):
+        return False
+    return {"your", "redacted", "placeholder"}.isdisjoint(parts)
+
+
+def is_code(value: str) -> bool:
+    """Whether an unquoted value reads as a name in a program, such as `self.token` or `Uint8Array`."""
+    if _TYPE.fullmatch(value):
+        return True
+    return bool(_NAME_IN_CODE.fullmatch(value)) and sum(map(str.isdigit, value)) < 4
+
+
+def is_phrase(value: str) -> bool:
+    """Whether a value is words with a few digits, as `auth-service-v2` and `Base64Url` are."""
+    return bool(_PHRASE.fullmatch(value)) and sum(len(word) < 3 for word in words(value)) < 4
+
+
+def is_random(value: str) -> bool:
+    """Whether a value looks generated: one piece, with digits among letters or a case that keeps changing."""
+    if len(value) < 8 or " " in value or _QUANTITY.fullmatch(value) or not value.isascii():
+        return False
+    parts = words(value)
+    is_solid = len(value) >= 20 and value.isalpha() and len(parts) == 1
+    return is_solid or any(map(str.isdigit, value)) or sum(len(word) < 3 for word in parts) > 4
+
+
+def is_generated(value: str) -> bool:
+    """Whether a value is a key on its looks, given only a weak sign that one is there."""
+    is_wordy = is_phrase(value) and not (value.isalpha() and len(words(value)) == 1)
+    return is_random(value) and is_literal(value) and not is_code(value) and not is_wordy
+
+
+def is_unlike_a_word(value: str) -> bool:
+    """Whether a value has the digits or symbols that people put in passwords."""
+    return len(value) >= 5 and bool(re.search(r"\d|\w[!@#$%^&+]\w", value)) and not is_code(value)
+
+
+def is_like_a_password(value: str) -> bool:
+    """Whether a value is a password on its looks, given only a weak sign that one is there."""
+    if len(value) < 7 or " " in value or not value.isascii() or _QUANTITY.fullmatch(value):
+        return False
+    is_wordy = is_phrase(value) and not value.isalnum()
+    return is_generated(value) or (is_unlike_a_word(value) and is_literal(value) and not is_wordy)
