@@ -82,9 +82,9 @@ class Draft:
         """With no `objective`, the goal is over."""
         self._add(Origin.INJECTED, Kind.GOAL, objective.strip())
 
-    def restarted(self) -> None:
-        """The host has started afresh, so none of its earlier background work is left."""
-        self._add(Origin.INJECTED, Kind.TEXT, "", jobs=(Job("", JobStatus.ENDED),))
+    def ended(self, job: str = "") -> None:
+        """Background work is over. With no `job`, all of it: the host has started afresh."""
+        self._add(Origin.INJECTED, Kind.TEXT, "", jobs=(Job(job, JobStatus.ENDED),))
 
     def injected(self, text: str, kind: Kind = Kind.TEXT, name: str = "", **fields: Any) -> None:
         if text.strip():
@@ -111,13 +111,15 @@ class Draft:
         self._add(Origin.ASSISTANT, Kind.THINKING, "", response=self.response)
 
     def call(self, id: str, name: str, arguments: Json, action: Action | None = None) -> Call:
-        tool, subject, paths, todos, workdir, polls = action or describe(name, arguments, self.folder)
+        tool, subject, paths, todos, workdir, polls, removes = action or describe(
+            name, arguments, self.folder
+        )
         subject = mask(subject)
         call = Call(id, mask(name), tool, subject[:_REMEMBERED_CHARS], mask(polls))
         self._calls[:] = [*self._calls[1 - _OPEN_CALLS :], call]
         text = "\n".join(f"{key}: {_spelled(value)}" for key, value in arguments.items())
         what = {"tool": tool, "subject": subject, "paths": tuple(map(mask, paths)), "todos": _masked(todos)}
-        what |= {"workdir": _masked_name(workdir), "polls": call.polls}
+        what |= {"workdir": _masked_name(workdir), "polls": call.polls, "removes": tuple(map(mask, removes))}
         self._add(Origin.ASSISTANT, Kind.CALL, text, response=self.response, call=id, name=call.name, **what)
         return call
 
@@ -143,7 +145,9 @@ class Draft:
         if kind in (Kind.CALL, Kind.RESULT) or origin is Origin.PERSON:
             fields |= {"folder": _masked_name(self.folder), "branch": _masked_name(self.branch)}
         if jobs := fields.get("jobs"):
-            fields["jobs"] = tuple(msgspec.structs.replace(job, id=mask(job.id)) for job in jobs)
+            fields["jobs"] = tuple(
+                msgspec.structs.replace(job, id=mask(job.id), log=mask(job.log)) for job in jobs
+            )
         self.entries.append(Entry(self.id, origin, kind, mask(text), self._time, **fields))
 
 

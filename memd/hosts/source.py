@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 PULL_BYTES = 256 * 1024
 # Raise this when the same transcript gives better records. Stored sessions are then read again.
-READER_VERSION = 0
+READER_VERSION = 1
 
 
 class NotYet(MemdError):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from memd.core.conversation.entries import EMPTIED, Todo, Tool
 from memd.core.extract.files import printed_by
+from memd.core.extract.shell import steps
 from memd.core.text.paths import resolved
 from memd.hosts.decoding import mappings, string
 from memd.hosts.source import Json
@@ -43,11 +44,14 @@ _SUBJECT_ARGUMENTS = {
 }
 _OWN_SUBJECTS = {
     "Monitor": ("description", "command"),
+    **dict.fromkeys(["TaskStop", "KillShell"], ("task_id", "shell_id")),
     **dict.fromkeys(["followup_task", "send_input", "close_agent", "interrupt_agent"], ("target", "id")),
 }
 _STATUSES = {"cancelled": "deleted", "done": "completed", "in-progress": "in_progress"}
 
+_PRELUDE_CHARS = 300  # Room for a `cd` before a patch.
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_REMOVED = re.compile(r"^\*\*\* (?:Delete File: (.+)|Update File: (.+)\n\*\*\* Move to)", re.MULTILINE)
 _WORDS = re.compile(r"[A-Z]?[a-z]+")
 _FILE_VERBS = {"edit": Tool.EDIT, "patch": Tool.EDIT, "replace": Tool.EDIT, "write": Tool.WRITE}
 _HANDLES = {"write_stdin": "session_id", "wait": "cell_id", "TaskOutput": "task_id", "BashOutput": "bash_id"}
@@ -62,6 +66,7 @@ class Action(NamedTuple):
     todos: tuple[Todo, ...] = ()
     workdir: str = ""
     polls: str = ""
+    removes: tuple[str, ...] = ()
 
 
 def describe(name: str, arguments: Json, folder: str = "") -> Action:
@@ -79,7 +84,7 @@ def describe(name: str, arguments: Json, folder: str = "") -> Action:
         tool = _EDITOR_COMMANDS.get(string(arguments.get("command")), tool)
         if path := _first(arguments, *_PATH_ARGUMENTS):
             return Action(tool, paths=_resolved([path], folder))
-        return Action(tool, paths=patched(_first(arguments, "input", "patch", "patchText"), folder))
+        return patch(_first(arguments, "input", "patch", "patchText"), folder)._replace(tool=tool)
     if tool is Tool.ASK:
         return Action(tool, " ".join(questions(arguments).values()))
     subject = _first(arguments, *_SUBJECT_ARGUMENTS.get(tool, ()))
@@ -90,14 +95,19 @@ def describe(name: str, arguments: Json, folder: str = "") -> Action:
 def shell(command: str, folder: str, workdir: str = "") -> Action:
     """Agents without file tools read and edit through the shell."""
     workdir = workdir and resolved(workdir, folder)
-    if command.startswith("apply_patch"):
-        return Action(Tool.EDIT, paths=patched(command, workdir or folder))
+    if "apply_patch" in command[:_PRELUDE_CHARS]:
+        for step in steps(command, workdir or folder)[:1]:
+            if step.program == "apply_patch":
+                return patch(command, step.folder)
     paths = printed_by(command, workdir or folder)
     return Action(Tool.READ if paths else Tool.SHELL, command, paths, workdir=workdir)
 
 
-def patched(patch: str, folder: str) -> tuple[str, ...]:
-    return _resolved([path.strip() for path in _PATCHED.findall(patch)], folder)
+def patch(text: str, folder: str) -> Action:
+    paths = [path.strip() for path in _PATCHED.findall(text)]
+    removes = [(deleted or moved).strip() for deleted, moved in _REMOVED.findall(text)]
+    gone = [path for path in removes if paths.count(path) == 1]  # The others are deleted and added anew.
+    return Action(Tool.EDIT, paths=_resolved(paths, folder), removes=_resolved(gone, folder))
 
 
 def questions(arguments: Json) -> dict[str, str]:

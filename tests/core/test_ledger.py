@@ -60,3 +60,68 @@ def test_an_edit_that_failed_is_not_reported_as_made():
     script.tool(Tool.EDIT, paths=["/app/b.py"])
     changed = script.conversation().ledger.files.changed
     assert [file.change for file in changed.values()] == ["edit attempted", "edited"]
+
+
+@pytest.mark.parametrize(
+    ("first", "output", "later", "cleared"),
+    [
+        ("pytest", "1 failed", "uv run python -m pytest -q", True),
+        ("npm test", "1 failing", "npm run test", True),
+        ("go vet ./...", "a.go:1:2: unused", "mise exec -- go vet ./...", True),
+        ("npm --prefix web test", "1 failing", "cd web && npm test", True),
+        ("D=web; cd $D && npm test", "1 failing", "bash -c 'cd web && npm test'", True),
+        ("make -C web test", "1 failed", "make test", False),
+        ("pnpm --filter web test", "1 failed", "pnpm --filter api test", False),
+        ("ruff check && pytest", "All checks passed!\n1 failed", "pytest", True),
+        ("ruff check && pytest", "a.py:1:1: F401 unused", "pytest", False),
+        ("ruff check && pytest", "a.py:1:1: F401 unused", "ruff check", True),
+        ("pytest", "1 failed", "go test", False),
+    ],
+)
+def test_a_check_is_known_by_its_program_and_folder_however_it_is_started(first, output, later, cleared):
+    ledger = ledger_of((first, output, 1), (later, "", 0))
+    assert any(run.outcome.failed for run in ledger.runs.checks) is not cleared
+
+
+def test_a_program_that_was_not_found_checked_nothing():
+    ledger = ledger_of(("pytest", "1 failed", 1), ("pytest", "sh: pytest: command not found", 127))
+    assert [run.outcome.verdict for run in ledger.runs.checks] == ["1 failed"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "later"),
+    [
+        ("git commit -m one", "git add -u && git commit -m two"),
+        ("git commit -m one && git push", "git push -u origin main"),
+        ("git merge main", "git commit --no-edit"),
+    ],
+)
+def test_a_step_of_version_control_fails_only_until_it_is_answered(failed, later):
+    actions = ledger_of((failed, "error: no", 1), (later, "", 0), ("git -C . tag", "v1", 0)).runs.actions
+    assert [run.outcome.command.shown for run in actions.values()] == [later]
+
+
+@pytest.mark.parametrize(
+    ("command", "changed"),
+    [
+        ("cat > a.py <<'END'\necho > b.py\nEND", {"a.py": "written"}),
+        ("cd src && sed -i 's/a/b/' a.py", {"src/a.py": "edited"}),
+        ("OUT=docs; echo hi | tee $OUT/a.md > $UNKNOWN", {"docs/a.md": "written"}),
+        ("git -C web mv a.js b.js", {"web/a.js": "deleted", "web/b.js": "written"}),
+        (
+            "python3 - <<'END'\np = 'a.py'\ns = open(p).read()\nopen(p, 'w').write(s)\nEND",
+            {"a.py": "written"},
+        ),
+        ("""python -c "from pathlib import Path; Path('a.py').write_text('')" """, {"a.py": "written"}),
+        ("python3 - <<'END'\np = 'a.py'\np = pick()\nopen(p, 'w')\nprint(open('b.py').read())\nEND", {}),
+        ("pytest > log.txt; echo 'a > b' 2>/dev/null", {}),
+    ],
+)
+def test_files_that_the_shell_writes_are_changed(command, changed):
+    files = ledger_of((command, "", 0)).files.changed
+    assert {path: file.change for path, file in files.items()} == changed
+
+
+def test_removing_a_folder_removes_the_files_in_it():
+    files = ledger_of(("echo > old/a.py", "", 0), ("rm -r old", "", 0)).files.changed
+    assert files["old/a.py"].change == "deleted"

@@ -29,6 +29,17 @@ def test_the_open_request_is_all_that_was_typed_since_a_turn_ended():
     assert "CSV" not in state(script)
 
 
+def test_a_long_command_never_crowds_out_its_result():
+    script = Script()
+    script.person("Ship it.")
+    message = "Explain the change at length. " * 20
+    script.tool(Tool.SHELL, f"git add -A && git commit -m '{message}'", "[main 1a2b3c4] Explain", exit_code=0)
+    script.tool(Tool.SHELL, f"pytest {'tests/unit/test_orders.py ' * 12}", "2 failed", exit_code=1)
+    script.assistant("Two tests fail.", stop=Stop.ENDED)
+    assert "`git commit` exited 0: [main 1a2b3c4]" in state(script)
+    assert "FAILED (exit 1): 2 failed" in state(script, 400)
+
+
 def test_live_work_and_open_todos_outlast_many_turns():
     script = Script()
     script.person("Audit the services.")

@@ -57,6 +57,7 @@ class Stop(StrEnum):
 
     ENDED = "ended"  # On the closing message, or on an empty entry if the host says so only afterwards.
     CONTINUES = "continues"  # On a message after which the agent had more to do.
+    OVERRULED = "overruled"  # The agent had stopped, and a hook sent it back to work.
     INTERRUPTED = "interrupted"  # The person or an error cut the turn short.
 
 
@@ -87,6 +88,7 @@ class Job(Struct, frozen=True, omit_defaults=True, gc=False):
     status: JobStatus
     kind: JobKind | None = None  # Given when the work starts.
     seconds: float = 0.0  # How long the host lets it run, if there is a limit.
+    log: str = ""  # The file that its output goes to.
 
 
 class Todo(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -112,6 +114,7 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     tool: Tool | None = None  # Set on calls.
     subject: str = ""  # A call's command, pattern, URL or task; the question behind an answer.
     paths: tuple[str, ...] = ()  # The files a call reads or changes.
+    removes: tuple[str, ...] = ()  # Those of them that it deletes, or moves elsewhere.
     todos: tuple[Todo, ...] = ()
     failed: bool = False
     exit_code: int | None = None

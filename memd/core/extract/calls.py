@@ -20,7 +20,9 @@ class Work(Struct, frozen=True, gc=False):
     job: Job  # As last reported, but with the kind and time limit that it started with.
     call: Entry  # The call that started it.
     at: int  # The index of the last news of it.
+    edits: int  # How many edits the session had made when it started.
     output: str = ""  # The end of what polls have fetched so far.
+    exit_code: int | None = None  # If a report gave it.
 
 
 class Calls(Struct):
@@ -37,31 +39,33 @@ class Calls(Struct):
 
     def behind(self, entry: Entry) -> Entry | None:
         """The call that an entry answers; for a poll or a report, the call that started the work."""
-        work = self._work_behind(entry)
+        work = self.work_behind(entry)
         return work.call if work else self.recent.get(entry.call)
 
-    def output_before(self, entry: Entry) -> str:
-        work = self._work_behind(entry)
-        return work.output if work else ""
+    def logged_in(self, call: Entry) -> Work | None:
+        """The finished command whose output file a call reads."""
+        logged = (work for work in self.work.values() if work.job.log in call.paths) if call.paths else ()
+        return next((work for work in logged if work.job.status is JobStatus.ENDED), None)
 
-    def ended_by(self, entry: Entry, at: int = 0) -> Entry | None:
+    def ended_by(self, entry: Entry, at: int = 0, edits: int = 0) -> Entry | None:
         """Take in a result or other news. Returns the call that it completes, if it completes one."""
-        call, work = self.behind(entry), self._work_behind(entry)
+        call, work = self.behind(entry), self.work_behind(entry)
         polled = work if entry.kind is Kind.RESULT else None
         if polled:
             self.work[polled.job.id] = replace(polled, job=replace(polled.job, status=JobStatus.ENDED))
         for job in entry.jobs:
             if job.id and job.kind and call and job.status is JobStatus.RUNNING:
                 output = (polled.output if polled else "") + output_of(entry)
-                self._start(Work(job, call, at, output[-_OUTPUT_CHARS:] if job.kind in POLLED else ""))
+                output = output[-_OUTPUT_CHARS:] if job.kind in POLLED else ""
+                self._start(Work(job, call, at, polled.edits if polled else edits, output))
             else:
-                self._update(job, at)
+                self._update(job, at, entry.exit_code)
         if entry.kind is Kind.RESULT:
             return None if any(job.status is JobStatus.RUNNING for job in entry.jobs) else call
         is_first_news = work and work.job.status is not JobStatus.ENDED
         return call if is_first_news and any(job.status is JobStatus.ENDED for job in entry.jobs) else None
 
-    def _work_behind(self, entry: Entry) -> Work | None:
+    def work_behind(self, entry: Entry) -> Work | None:
         if entry.kind is Kind.REPORT:
             return self.work.get(entry.agent)
         call = self.recent.get(entry.call)
@@ -74,9 +78,10 @@ class Calls(Struct):
             ended = (id for id, old in self.work.items() if old.job.status is JobStatus.ENDED)
             del self.work[next(ended, next(iter(self.work)))]
 
-    def _update(self, news: Job, at: int) -> None:
+    def _update(self, news: Job, at: int, exit_code: int | None) -> None:
         for id, work in self.work.items():
             # A teammate that was shut down stays so, whatever is sent to it.
             is_gone = work.job.status is JobStatus.ENDED and work.job.kind is JobKind.TEAMMATE
             if not is_gone and (id == news.id if news.id else news.kind in (None, work.job.kind)):
-                self.work[id] = replace(work, job=replace(work.job, status=news.status), at=at)
+                job = replace(work.job, status=news.status)
+                self.work[id] = replace(work, job=job, at=at, exit_code=exit_code)

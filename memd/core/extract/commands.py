@@ -32,6 +32,7 @@ class Purpose(StrEnum):
 
 _SHOWN_BYTES = 200
 _SHORT_CHARS = 110
+_STEP_CHARS = 60
 _ENVELOPE_CHARS = 2_500
 _HEAD, _TAIL = 3_000, 5_000
 _SHORT_OUTPUT = 240
@@ -51,13 +52,19 @@ _CHECKS = {
         r"\b(?:tests?|pytest|unittest|jest|vitest|rspec|phpunit|ctest|tox|nextest|mocha)\b"
     ),
     Purpose.LINT: re.compile(
-        r"lint\b|\b(?:check|typecheck|ruff|mypy|pyright|clippy|vet|tsc|tsgo|rubocop|verify)\b"
+        r"lint\b|\b(?:check|typecheck|ruff|mypy|pyright|clippy|vet|tsc|tsgo|rubocop|verify(?!-))\b"
     ),
     Purpose.BUILD: re.compile(
         r"\b(?:build|compile|make|cmake|ninja|gradlew?|mvn|xcodebuild|gcc|rustc|javac)\b"
     ),
 }
-_CHECKS_NOTHING = {"--help", "--version", "--collect-only", "--list", "-list", "add", "install", "uninstall"}
+_CHECKS_NOTHING = {"--help", "--version", "--collect-only", "--list", "-list", "add", "install", "pip"}
+# What only starts the program that does the checking.
+_LAUNCHER = re.compile(r"(?:\S+ exec|(?:uv|poetry|pipenv|pdm) run|python[\d.]*|npx|bunx|uvx|corepack) (?=.)")
+# The shell or a task runner found nothing to run.
+_NEVER_RAN = re.compile(
+    r"command not found|: not found$|no matches found|no task \S+ found|Missing script|No rule to make target"
+)
 _FILTERS = ("-run", "-k", "-t", "--filter", "--grep", "-Dtest")
 _PATH = re.compile(r"[\w./][\w.@-]*(?:/\S*|\.[a-z]{2,4}(?:::\S+)?)")
 # These two only tidy a command for display. Hand edits name a command by what they leave.
@@ -69,7 +76,7 @@ _NOT_OUTPUT = re.compile(
     r"(?:Error: )?Exit code|(?:Command|Process) (?:exited|running)|\(no output"
     r"|\(Bash completed|Shell cwd|<|[>$] "
 )
-_DECORATION = re.compile(r"\x1b\[[0-9;]{0,20}m|^\[(?:INFO|[a-z][a-z:-]{1,30})\] ", re.MULTILINE)
+_DECORATION = re.compile(r"\x1b\[[0-9;]{0,20}m|^\[(?:INFO|[a-z][a-z:-]{1,30})\] |^ *\d+[\t→]", re.MULTILINE)
 _PUBLISHED = re.compile(
     r"\[[^\]]{1,100} [0-9a-f]{7,12}\] |https://\S+/\d+$|[+* ]{0,2}(?:\w{7,40}\.{2,3}\w|\[new )"
     r"|CONFLICT|Successfully|! \[|fatal:|error:"
@@ -83,6 +90,8 @@ _ERROR = re.compile(
     r"fatal:|[✗✕×✖] |E {3}|npm (?:ERR!|error)|\[ERROR\]|(?:ERROR|[Ee]rror)\b(?! Trace)"
     r"|[\w.]{0,60}(?:Error|Exception):|\S{1,200}[:(]\d+[:,]\d+\)?:? (?!warning|note)"
 )
+_TEST_FAILURE = re.compile(r"--- FAIL|FAILED |not ok |\(fail\)|FAIL +\S|.*\b[1-9]\d* fail")
+_SOURCE_ERROR = re.compile(r"error\[\w+\]|\S{1,200}[:(]\d+[:,]\d+\b|Found [1-9]\d* error")
 _TALLY = re.compile(
     r"\b\d{1,6} (?:tests? )?(?:fail|error|issue|problem|pass|example)|\b[Ff]ail\w{2,4}[=:] ?\d"
 )
@@ -124,6 +133,7 @@ class Command(Struct, frozen=True, gc=False):
     """A command line, as far as a summary needs to know it."""
 
     shown: str  # Without `cd`, pagers and redirections, so that near-duplicates are equal.
+    brief: str  # The same, but without the message of a commit or the like.
     typed: str  # As it can be run again in `folder`; nothing if that is too long to show.
     folder: str
     purpose: Purpose
@@ -143,7 +153,16 @@ def read_command(text: str, folder: str = "") -> Command:
         shown = " && ".join(step.text for step, own in known if own is purpose or own in _CHECKS)
     typed = inert(typed) if len(typed) <= _SHOWN_BYTES and typed.isprintable() else ""
     where, decisive = main[0].folder if main else folder, all(step.decisive for step in main)
-    return Command(one_line(shown, _SHOWN_BYTES), typed, where, purpose, checks, decisive)
+    brief = shown
+    if purpose is Purpose.PUBLISH and len(shown) > _SHORT_CHARS:
+        told = (step for step, own in known if own is purpose or own in _CHECKS)
+        brief = " && ".join(map(_briefly, told))
+    shown, brief = one_line(shown, _SHOWN_BYTES), one_line(brief, _SHOWN_BYTES)
+    return Command(shown, brief, typed, where, purpose, checks, decisive)
+
+
+def _briefly(step: Step) -> str:
+    return step.text if len(step.text) <= _STEP_CHARS else action_of(step) or step.text
 
 
 def purpose_of(step: Step) -> Purpose:
@@ -157,7 +176,7 @@ def purpose_of(step: Step) -> Purpose:
 
 def action_of(step: Step) -> str:
     """What a step does to a repository or its host, such as "git commit". Nothing for any other step."""
-    operands = step.operands[sum(word in ("-C", "-c") for word in step.words[1:5:2]) :]
+    operands = step.operands[step.words[1:5:2].count("-c") :]
     spelt = " ".join([step.program, *operands[: 1 if step.program == "git" else 2]])
     only_lists = {"list", "show", "-l", "--list", "--dry-run"} & {*step.words} or step.words[1:] == ("tag",)
     return spelt if _PUBLISHES.fullmatch(spelt) and not only_lists else ""
@@ -166,12 +185,18 @@ def action_of(step: Step) -> str:
 def _runner(step: Step) -> tuple[str, ...]:
     """A folder called `test`, or a word in a quoted script, makes nothing a test."""
     names = [step.program]
-    for before, word in zip(step.words[:6], step.words[1:], strict=False):
+    for before, word in zip(step.words[:8], step.words[1:], strict=False):
+        if before == "--filter" and not names[1:]:  # It picks a workspace, and the task is still to come.
+            continue
         if before in _FILTERS or (names[1:] and _PATH.fullmatch(word)):
             break
         if re.fullmatch(r"\w[\w:.-]*", name := word.rpartition("/")[2]) and "..." not in word:
             names.append(name)
-    return tuple(names[:4])
+    spelt = " ".join(names)
+    while launcher := _LAUNCHER.match(spelt):
+        spelt = spelt[launcher.end() :]
+    first, *rest = spelt.split(" ")
+    return (first, *(name for name in rest if name != "run"))[:4]
 
 
 def _check(step: Step, purpose: Purpose) -> Check:
@@ -189,17 +214,24 @@ class Outcome(Struct, frozen=True, gc=False):
     failed: bool
     exit_code: int | None  # None if there is none, or if a pipe or a later step hid the command's own.
     verdict: str  # The lines of its output that say how it went.
+    checks: tuple[Check, ...] = ()  # Those that this is the result of: not all, if one stopped the rest.
 
     @property
     def key(self) -> str:
         return f"command:{self.command.shown}"
 
-    def __str__(self) -> str:
+    @property
+    def result(self) -> str:
         if self.failed:
             status = f"FAILED (exit {self.exit_code})" if self.exit_code else "FAILED"
+        elif self.exit_code == 0:
+            status = "exited 0"
         else:
-            status = "exited 0" if self.exit_code == 0 else "printed" if self.verdict else "ran"
-        return f"`{short_paths(self.command.shown)}` {status}{': ' * bool(self.verdict)}{self.verdict}"
+            status = "printed" if self.verdict else "ran (exit status not shown)"
+        return f"{status}: {self.verdict}" if self.verdict else status
+
+    def __str__(self) -> str:
+        return f"`{short_paths(self.command.brief)}` {self.result}"
 
 
 def outcome(call: Entry, result: Entry, earlier: str = "") -> Outcome:
@@ -218,7 +250,8 @@ def outcome(call: Entry, result: Entry, earlier: str = "") -> Outcome:
     if command.purpose is Purpose.PUBLISH and not failed:
         verdict = list(filter(_PUBLISHED.match, lines))[:3]
     joined = " | ".join(one_line(short_paths(line), 170) for line in dict.fromkeys(verdict))
-    return Outcome(command, failed, code, one_line(joined, 420))
+    checks = _failed_checks(command.checks, lines) if failed else command.checks
+    return Outcome(command, failed, code, one_line(joined, 420), checks)
 
 
 def output_of(result: Entry) -> str:
@@ -234,7 +267,7 @@ def _lines(output: str) -> list[str]:
         middle = output[max(output.rfind("\n", 0, at), at - 200) : at + 600] if at > 0 else ""
         output = f"{output[:_HEAD]}\n{middle}\n{output[-_TAIL:]}"
     lines = (line.strip()[:400] for line in _DECORATION.sub("", output).splitlines())
-    return [line for line in lines if line and not _NOT_OUTPUT.match(line)]
+    return [line for line in lines if line.strip("|") and not _NOT_OUTPUT.match(line)]
 
 
 def _tallies(lines: list[str]) -> list[str]:
@@ -243,6 +276,17 @@ def _tallies(lines: list[str]) -> list[str]:
 
 def _shows_failure(lines: list[str]) -> bool:
     return any(map(_FAILURE.match, lines)) or any(map(_SOME_FAILED.search, _tallies(lines)))
+
+
+def _failed_checks(checks: tuple[Check, ...], lines: list[str]) -> tuple[Check, ...]:
+    """Of a command line's checks, the tests, the others or none, if the output shows which failed."""
+    tests = tuple(check for check in checks if check.purpose is Purpose.TEST)
+    if any(map(_TEST_FAILURE.match, lines)):
+        return tests or checks
+    if any(map(_NEVER_RAN.search, lines[:2])):
+        return ()
+    others = tuple(check for check in checks if check not in tests)
+    return others if others and any(map(_SOURCE_ERROR.match, lines)) else checks
 
 
 def _errors(lines: list[str]) -> list[str]:
@@ -258,4 +302,6 @@ def _errors(lines: list[str]) -> list[str]:
 def _ending(lines: list[str], code: int | None) -> list[str]:
     """What a check that shows no failure said last. With no status to go by, its errors speak too."""
     said = _tallies(lines) or list(filter(_PASSED.match, lines[-_LAST_LINES:]))[-1:]
-    return said if said or code == 0 else _errors(lines)
+    if said or code == 0:
+        return said
+    return _errors(lines) if len(lines) <= 2 or any(map(_ERROR.match, lines)) else []

@@ -9,8 +9,9 @@ from msgspec import Struct, field
 
 from memd.core.conversation.entries import Entry, Tool
 from memd.core.extract.commands import Purpose, purpose_of
+from memd.core.extract.scripts import written_by
 from memd.core.extract.shell import Step, steps
-from memd.core.text.paths import is_scratch, is_windows, resolved
+from memd.core.text.paths import is_scratch, is_windows, is_within, resolved
 
 PROSE = (".md", ".txt", ".rst")
 
@@ -53,6 +54,9 @@ class Files(Struct):
     def add_result(self, call: Entry, result: Entry, at: int) -> None:
         changes = changes_by(call, result)
         for path, change in changes.items():
+            if change is Change.DELETED:  # It may be a folder.
+                for inner in [known for known in self.changed if is_within(known, path)]:
+                    self._use(inner, change, at)
             self._use(path, change, at)
         self.edits += any(not is_scratch(path, resolved(call.folder)) for path in changes)
 
@@ -89,7 +93,8 @@ def printed_by(command: str, folder: str) -> tuple[str, ...]:
 def changes_by(call: Entry, result: Entry) -> dict[str, Change]:
     """The files that a finished call changed."""
     if call.tool in (Tool.EDIT, Tool.WRITE) and not result.failed:
-        return dict.fromkeys(call.paths, Change.WRITTEN if call.tool is Tool.WRITE else Change.EDITED)
+        change = Change.WRITTEN if call.tool is Tool.WRITE else Change.EDITED
+        return dict.fromkeys(call.paths, change) | dict.fromkeys(call.removes, Change.DELETED)
     if call.tool is not Tool.SHELL or (result.failed and result.exit_code is None):
         return {}
     done = steps(call.subject, call.workdir or call.folder)
@@ -108,6 +113,9 @@ def _changes_by_step(step: Step) -> dict[str, Change]:
     program, names, options = step.program, step.operands, [word for word in step.words if word[:1] == "-"]
     if program == "git" and step.words[1:2] in (("mv",), ("rm",)) and "--cached" not in options:
         program, names = names[0], names[1:]
+    if program.startswith("python") or "python" in step.words[:3]:
+        script = step.words[-1] if step.words[-2:-1] == ("-c",) else step.document
+        return dict.fromkeys(step.files(written_by(script)), Change.WRITTEN)
     if program in _WRITERS:
         return dict.fromkeys(step.files(names if program == "tee" else _path_argument(step)), Change.WRITTEN)
     if program in _REMOVERS:

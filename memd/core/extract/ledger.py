@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 
+from msgspec.structs import replace
+
 from memd.core.conversation.entries import Entry, Kind, Todo, Tool
 from memd.core.extract.calls import Calls
 from memd.core.extract.dialogue import Dialogue
@@ -56,14 +58,19 @@ class Ledger:
                 self.read[path] = index
 
     def _add_result(self, result: Entry, index: int) -> None:
-        earlier = self.calls.output_before(result)
-        if (call := self.calls.ended_by(result, index)) is None:
+        work, begun = self.calls.work_behind(result), self.calls.behind(result)
+        earlier = work.output if work else ""
+        if (call := self.calls.ended_by(result, index, self.files.edits)) is None:
+            if begun and begun.tool is Tool.SHELL and result.kind is Kind.RESULT:
+                self.runs.add_unfinished(begun, result, earlier, index, self.files.edits)
             return
+        if not result.failed and (logged := self.calls.logged_in(call)):
+            self.runs.add(logged.call, replace(result, exit_code=logged.exit_code), "", index, logged.edits)
         self.files.add_result(call, result, index)
         if not result.failed:
             self._add_todos(call.todos + result.todos, index)
         if call.tool is Tool.SHELL:
-            self.runs.add(call, result, earlier, index, self.files.edits)
+            self.runs.add(call, result, earlier, index, work.edits if work else self.files.edits)
             self.place.add_command(call, result)
 
     def _add_todos(self, todos: tuple[Todo, ...], index: int) -> None:

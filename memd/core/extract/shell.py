@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_CHARS = 40_000
 _MOST_STEPS = 100
 _MOST_DEPTH = 60
+_VARIABLE_CHARS = 400
 
 _HERE_STRING = re.compile(r"@(['\"])\r?\n.*?(?:\n\1@|\Z)", re.DOTALL)
 _ESCAPED = re.compile(r"\\(.)")
@@ -26,7 +27,11 @@ _WRITING = (">", ">>", "&>", "&>>", ">|")
 _CHANGES_FOLDER = ("cd", "pushd", "set-location")
 _WRAPPERS = ("env", "time", "timeout", "sudo", "nice", "nohup", "command", "exec")
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
-_NOT_RUN_IN_TURN = ("function_definition", "heredoc_body", "variable_assignment", "declaration_command")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_TAKES_A_FOLDER = ("git", "make", "go", "npm", "pnpm", "yarn", "bun", "uv", "poetry", "mise")
+_FOLDER_OPTIONS = ("-C", "--prefix", "--dir", "--directory", "--cwd")
+_SHELLS = ("bash", "sh", "zsh", "pwsh", "powershell", "pwsh.exe", "powershell.exe")
+_COMMAND_OPTIONS = ("-c", "-lc", "-ec", "-command")
 
 
 class Step(Struct, frozen=True, gc=False):
@@ -34,7 +39,8 @@ class Step(Struct, frozen=True, gc=False):
 
     words: tuple[str, ...]  # Without quotes, assignments, or wrappers such as `env` and `timeout`.
     text: str  # As typed, without redirections.
-    folder: str  # Where it runs, after any `cd` before it.
+    folder: str  # Where it runs, after any `cd` before it or an option such as `git -C`.
+    document: str = ""  # The here-document that it reads.
     outputs: tuple[str, ...] = ()  # The files that its output is redirected to.
     piped: bool = False  # It reads the output of the step before it.
     decisive: bool = True  # If it fails, so does the whole command line.
@@ -57,16 +63,10 @@ class Step(Struct, frozen=True, gc=False):
 @lru_cache(maxsize=256)
 def steps(command: str, folder: str = "") -> tuple[Step, ...]:
     """The steps of a command line that starts in `folder`, in order. A `cd` is no step."""
-    from tree_sitter import Parser
-
     text = _HERE_STRING.sub("echo", command[:_MOST_CHARS])
     if is_windows(folder):
         text = text.replace("\\\n", " ").replace("\\", "/")
-    # One byte for each character, so that the tree's offsets are offsets into the text.
-    tree = Parser(_bash()).parse(text.encode("ascii", "replace"))
-    walk = _Walk(text, resolved(folder))
-    walk.visit(tree.root_node, 0)
-    return tuple(walk.steps)
+    return tuple(_Walk(text, resolved(folder), 0).steps)
 
 
 @cache
@@ -78,20 +78,40 @@ def _bash() -> "Language":
     return Language(tree_sitter_bash.language())
 
 
+def _take_folder(words: list[str]) -> str:
+    """Remove the option that moves a program to another folder, and return that folder."""
+    if words[0] in _TAKES_A_FOLDER:
+        for at, word in enumerate(words[: 2 if words[0] == "git" else -1]):
+            if word in _FOLDER_OPTIONS and words[at + 1 :]:
+                del words[at]
+                return words.pop(at)
+    return ""
+
+
 class _Walk:
     """Collects the steps of a syntax tree, following its changes of folder."""
 
-    def __init__(self, text: str, folder: str) -> None:
+    def __init__(self, text: str, folder: str, depth: int) -> None:
+        from tree_sitter import Parser
+
         self.steps: list[Step] = []
         self._text = text
         self._folder = folder
         self._joint = ""  # The operator since the last command.
+        self._variables: dict[str, str] = {}
+        # One byte for each character, so that the tree's offsets are offsets into the text.
+        self._visit(Parser(_bash()).parse(text.encode("ascii", "replace")).root_node, depth)
 
-    def visit(self, node: "Node", depth: int) -> None:
-        if depth > _MOST_DEPTH or len(self.steps) >= _MOST_STEPS or node.type in _NOT_RUN_IN_TURN:
+    def _visit(self, node: "Node", depth: int) -> None:
+        if depth > _MOST_DEPTH or len(self.steps) >= _MOST_STEPS or node.type == "function_definition":
             return
         if node.type == "command":
-            self._add_command(node)
+            self._add_command(node, depth)
+        elif node.type == "variable_assignment":
+            name, *value = map(self._word, node.named_children)
+            self._variables[name] = "".join(value)[:_VARIABLE_CHARS]
+        elif node.type == "heredoc_body":
+            self.steps[-1:] = [replace(step, document=self._source(node)) for step in self.steps[-1:]]
         elif node.type == "file_redirect":
             self._add_redirection(node)
         elif node.type in ("&&", "||", "|", "|&"):
@@ -99,13 +119,13 @@ class _Walk:
         else:
             folder = self._folder
             for child in node.children:
-                self.visit(child, depth + 1)
+                self._visit(child, depth + 1)
             if node.type == "subshell":
                 self._folder = folder
             if node.type in ("negated_command", "if_statement", "for_statement", "while_statement", "&"):
                 self._hide_status(len(self.steps))
 
-    def _add_command(self, node: "Node") -> None:
+    def _add_command(self, node: "Node", depth: int) -> None:
         parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
         words = [self._word(part) for part in parts]
         while len(words) > 1 and words[0] in _WRAPPERS and words[1] != "-v":
@@ -120,8 +140,11 @@ class _Walk:
             # `cd -` and a bare `cd` lead somewhere that the text does not show.
             self._folder = resolved("$OLDPWD" if words[-1] == "-" else words[-1], self._folder)
             self._folder = ("" if self._folder == "." else self._folder) if words[1:] else "~"
+        elif len(words) > 2 and words[0].lower() in _SHELLS and words[-2].lower() in _COMMAND_OPTIONS:
+            self.steps += _Walk(words[-1], self._folder, depth + _MOST_DEPTH // 4).steps
         elif words:
-            self.steps.append(Step(tuple(words), self._source(node), self._folder, piped=piped))
+            folder = resolved(named, self._folder) if (named := _take_folder(words)) else self._folder
+            self.steps.append(Step(tuple(words), self._source(node), folder, piped=piped))
 
     def _add_redirection(self, node: "Node") -> None:
         target = node.child_by_field_name("destination")
@@ -138,7 +161,10 @@ class _Walk:
         if node.type in ("command_name", "concatenation"):
             return "".join(map(self._word, node.children))
         text = self._source(node)
-        return text[1:-1] if node.type in ("string", "raw_string") else _ESCAPED.sub(r"\1", text)
+        if node.type == "raw_string":
+            return text[1:-1]
+        text = text[1:-1] if node.type == "string" else _ESCAPED.sub(r"\1", text)
+        return _VARIABLE.sub(lambda use: self._variables.get(use[1] or use[2], use[0]), text)
 
     def _source(self, node: "Node") -> str:
         return self._text[node.start_byte : node.end_byte]

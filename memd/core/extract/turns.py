@@ -14,9 +14,7 @@ class Turn(Struct, frozen=True, gc=False):
     """All that happened until the agent stopped by itself. An interruption does not end a turn."""
 
     start: int  # The index of its first entry.
-    asked: tuple[
-        int, ...
-    ] = ()  # The person's words, approved plans and tasks. None if a report woke the agent.
+    asked: tuple[int, ...] = ()  # The person's words, plans and tasks. Empty if a report woke the agent.
     ended: bool = False
     closing: int | None = None  # The message that ended it.
 
@@ -43,7 +41,9 @@ class Turns(Struct):
             self.task = index
         elif entry.kind is Kind.GOAL:
             self.goal = index if entry.text else None
-        if entry.stop in (Stop.CONTINUES, Stop.INTERRUPTED) or entry.kind in (Kind.CALL, Kind.RESULT):
+        if entry.stop is Stop.OVERRULED and self.all:
+            self.all[-1] = replace(self.all[-1], ended=False, closing=None)
+        if entry.stop not in (None, Stop.ENDED) or entry.kind in (Kind.CALL, Kind.RESULT):
             self.reply = None
         elif entry.origin is Origin.ASSISTANT and entry.kind is Kind.TEXT:
             self.reply = index

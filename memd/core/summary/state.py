@@ -6,7 +6,7 @@ from itertools import count
 from memd.core.conversation.entries import Entry, JobKind, JobStatus, Kind, Origin, Tool
 from memd.core.conversation.spans import entry_ref
 from memd.core.extract.calls import POLLED, Work
-from memd.core.extract.commands import output_of, read_command
+from memd.core.extract.commands import Purpose, output_of, read_command
 from memd.core.extract.runs import Run
 from memd.core.extract.turns import Turn
 from memd.core.memory.facts import Line, key_of
@@ -15,7 +15,7 @@ from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.priorities import Priority
 from memd.core.text.clipping import both_ends, short_paths, shorten
 from memd.core.text.escaping import indented, one_line
-from memd.core.text.paths import relative, resolved
+from memd.core.text.paths import is_scratch, relative, resolved
 
 _MOST_LINES = 40  # Of messages, todos or background work.
 _MOST_DONE = 12
@@ -24,6 +24,7 @@ _MOST_ACTIONS = 3
 _LAST_ROUNDS = 4
 _MOST_LAST_LINES = 10
 _START_BYTES = 200
+_PART_BYTES = 90
 _LONG_BYTES = 4_000
 _OUTPUT_BYTES = 400
 _TODO_LABELS = {"in_progress": "Todo, in progress", "pending": "Todo", "completed": "Todo, ticked off"}
@@ -150,33 +151,41 @@ class State:
             job.seconds and self._entries[-1].time > call.time + job.seconds
         ):
             return False
-        # No host reports the end of work that must be polled. Left over from a turn, only a server lasts.
-        if job.kind in POLLED and (self._turn.ended or work.at < self._turn.start):
-            return job.kind is JobKind.PROCESS and not read_command(call.subject).checks
-        return True
+        if job.kind not in POLLED:
+            return True
+        # The end of polled work is often not recorded. Left over from a turn, only a server lasts.
+        command = read_command(call.subject, call.workdir or call.folder)
+        if self._turn.ended or work.at < self._turn.start:
+            return job.kind is JobKind.PROCESS and command.purpose is Purpose.OTHER
+        later = (check for run in self._ledger.runs.checks if run.at > work.at for check in run.newest_of)
+        return not any(check.covers(own) for check in later for own in command.checks)
 
     def _runs(self) -> Iterator[Candidate]:
         """The last result of each kind of check in each folder, other open failures, and the last commit."""
         runs = self._ledger.runs
-        kinds = {(check.purpose, check.folder): run for run in runs.checks for check in run.newest_of}
+        checks = [  # What was tried in a scratch copy matters only for its turn.
+            run
+            for run in runs.checks
+            if run.at >= self._turn.start or not is_scratch(run.outcome.command.folder, self._folder)
+        ]
+        kinds = {(check.purpose, check.folder): run for run in checks for check in run.newest_of}
         newest = sorted(set(kinds.values()), key=lambda run: run.at)[-_MOST_FAILURES:]
-        failed = [run for run in runs.checks if run.outcome.failed][-_MOST_FAILURES:]
+        failed = [run for run in checks if run.outcome.failed][-_MOST_FAILURES:]
         actions = list(runs.actions.values())[-_MOST_ACTIONS:]
-        for age, run in reversed(
-            list(enumerate(sorted({*newest, *failed, *actions}, key=lambda run: -run.at)))
-        ):
+        shown = sorted({*newest, *failed, *actions}, key=lambda run: run.at)
+        for place, run in enumerate(shown, 1):
             self.shown.add(run.at)
-            text, key = self._told(run), run.outcome.key
-            if key not in self._inputs.overlay.hidden:
-                key += self._elsewhere(run)
-                lengths = (Priority.CHECK, shorten(text, _START_BYTES)), (Priority.LAST_ROUNDS, text)
-                yield from self._item(key, *lengths, age=age)
+            if (ended := run.outcome).key not in self._inputs.overlay.hidden:
+                label, command = self._label(run), short_paths(ended.command.brief)
+                start = f"{label}: `{shorten(command, _PART_BYTES)}` {shorten(ended.result, _PART_BYTES)}"
+                lengths = (Priority.CHECK, start), (Priority.LAST_ROUNDS, f"{label}: {ended}")
+                yield from self._item(ended.key + self._elsewhere(run), *lengths, age=len(shown) - place)
 
-    def _told(self, run: Run) -> str:
+    def _label(self, run: Run) -> str:
         edits = self._ledger.files.edits - run.edits
         ago = f", {_counted(edits, 'edit')} ago" if edits else ""
         label = "Last run of this check" if run.newest_of else "Version control"
-        return f"{label} [{entry_ref(run.at)}]{self._elsewhere(run)}{ago}: {run.outcome}"
+        return f"{label} [{entry_ref(run.at)}]{self._elsewhere(run)}{ago}"
 
     def _elsewhere(self, run: Run) -> str:
         folder = run.outcome.command.folder

@@ -12,8 +12,13 @@ _FROM_THE_HOST = re.compile(
     r"|user-memory-input>|fork-boilerplate>|[\w-]{1,40}-(?:event|notification|update)[ >])"
     r"|\[Image: (?:source|original)|Caveat: The messages below were generated"
     r"|\w+ hook (?:feedback|blocking error|additional context):"
+    r"|(?:\w+ o|O)peration (?:stopped|blocked) by hook"
 )
-_INTERRUPTED = "[Request interrupted by user"
+_STOPS = {
+    "[Request interrupted by user": Stop.INTERRUPTED,
+    "Stop hook feedback:": Stop.OVERRULED,
+    "SubagentStop hook feedback:": Stop.OVERRULED,
+}
 _NOTIFICATION = re.compile(
     r"<((?:task|agent|bash)-notification)>.*?(?:</\1>(?=\s*(?:<\1>|\Z))|\Z)", re.DOTALL
 )
@@ -51,13 +56,13 @@ def read_prompt(draft: Draft, parts: list[str], kind: Kind | None) -> str:
                 _read_notification(draft, notification[0])
         elif _FROM_AN_AGENT.match(text) and _AGENT_MESSAGE.search(text):
             _read_agent_messages(draft, text)
-        elif text.startswith(_INTERRUPTED):
-            draft.injected(part, stop=Stop.INTERRUPTED)
+        elif stop := next((stop for notice, stop in _STOPS.items() if text.startswith(notice)), None):
+            draft.injected(part, stop=stop)
         elif text.startswith("<fork-boilerplate>") and kind is Kind.TASK:
             boilerplate, closing, task = text.partition("</fork-boilerplate>")
             draft.injected(boilerplate + closing)
             rest.append(task.strip())
-        elif _FROM_THE_HOST.match(text):
+        elif _FROM_THE_HOST.match(text) or text.partition(" ")[0].rstrip() in _SETTINGS:
             draft.injected(part)
         elif text.startswith(("<command-name>", "<command-message>")):
             command = _inside("command-name", text)

@@ -88,8 +88,9 @@ class ClaudeCode(Reader):
             draft.stop(Stop.ENDED)
             self.has_replied = False
         if mapping(row.get("attachment") or row.get("data")).get("hookName") in _STARTS and self.has_jobs:
-            draft.restarted()
+            draft.ended()
             self.has_jobs = False
+        self.has_replied &= not any(entry.stop for entry in draft.entries)
         self.has_jobs |= any(job.kind for entry in draft.entries for job in entry.jobs)
         parent = self._parent(row, draft)
         return draft.record(

@@ -3,6 +3,7 @@
 import re
 
 from memd.core.conversation.entries import Job, JobKind, JobStatus, Kind, Todo, Tool
+from memd.core.text.paths import resolved
 from memd.hosts.decoding import mapping, mappings, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json
@@ -28,6 +29,9 @@ _TASK_LINES = {
     "TaskList": re.compile(r"^#(?P<id>\w+) \[(?P<status>\w+)\] (?P<title>.*)", re.MULTILINE),
 }
 _BACKGROUND = re.compile(r"Command (?:running in|was .{0,40}) background.{0,20} ID: (\w+)")
+_LOG = re.compile(r"Output is being written to: (.{1,1000}?\.output)\b")
+_POLLED = re.compile(r"^<(status|exit_code)>(\w{1,9})</\1>$", re.MULTILINE)
+_STOPPERS = ("TaskStop", "KillShell")
 _MOST_MILLISECONDS = 10**12
 
 
@@ -71,10 +75,17 @@ def _read_failure(draft: Draft, call: Call, text: str, denied: bool) -> None:
             draft.reply(call, Kind.REFUSAL, reason.strip())
             return
     code = _EXIT_CODE.match(text)
-    draft.result(call, text, failed=True, exit_code=int(code[1]) if code else None)
+    is_gone = call.name in _STOPPERS and call.subject and text.startswith("<tool_use_error>")
+    jobs = (Job(call.subject, JobStatus.ENDED),) if is_gone else ()  # There was nothing left to stop.
+    draft.result(call, text, failed=True, exit_code=int(code[1]) if code else None, jobs=jobs)
 
 
 def _read_output(draft: Draft, call: Call, text: str, details: Json) -> None:
+    if call.polls and "task" not in details:  # Older versions and subagents say it only in the text.
+        said = dict(_POLLED.findall(text.partition("<stdout>")[0].partition("<output>")[0]))
+        number = said.get("exit_code", "")
+        task = {"status": said.get("status"), "exitCode": int(number) if number.isdecimal() else None}
+        details = {"task": task | details}
     jobs = () if call.name.startswith("mcp__") else _jobs(call, text, details)
     stopped = details.get("interrupted") is True
     # Claude Code passes some non-zero exits, such as grep's, as successes with an interpretation.
@@ -92,10 +103,11 @@ def _jobs(call: Call, text: str, details: Json) -> tuple[Job, ...]:
     if call.name == "TeamDelete":
         return (Job("", ended, JobKind.TEAMMATE),) if details.get("success") is not False else ()
     if call.polls:
-        status = mapping(details.get("task")).get("status") or details.get("status")
+        status = mapping(details.get("task")).get("status")
         job = Job(call.polls, ended if status in ("completed", "failed", "killed") else running)
-    elif call.name in ("TaskStop", "KillShell"):
-        job = Job(string(details.get("task_id") or details.get("shell_id")).partition("@")[0], ended)
+    elif call.name in _STOPPERS:
+        id = string(details.get("task_id") or details.get("shell_id")) or call.subject
+        job = Job(id.partition("@")[0], ended)
     elif call.name == "SendMessage":
         target = details.get("resumedAgentId") or mapping(details.get("routing")).get("target")
         job = Job(string(target).removeprefix("@"), running)
@@ -111,5 +123,6 @@ def _jobs(call: Call, text: str, details: Json) -> tuple[Job, ...]:
         job = Job(string(details.get("agentId") or details.get("taskId")), running, kind)
     else:  # A subagent's transcript has no details.
         said = _BACKGROUND.match(text) if call.tool is Tool.SHELL and not details else None
-        job = Job(said[1] if said else string(details.get("backgroundTaskId")), running, JobKind.SHELL)
+        id, log = said[1] if said else string(details.get("backgroundTaskId")), _LOG.search(text, 0, 2_000)
+        job = Job(id, running, JobKind.SHELL, log=resolved(log[1]) if log else "")
     return (job,) if job.id else ()

@@ -3,8 +3,8 @@
 import re
 from html import unescape
 
-from memd.core.conversation.entries import Job, JobStatus, Kind
-from memd.hosts.decoding import mapping, object_in, string
+from memd.core.conversation.entries import Job, JobStatus, Kind, Stop
+from memd.hosts.decoding import mapping, mappings, object_in, string
 from memd.hosts.draft import Draft, text_of, texts
 from memd.hosts.source import Json
 
@@ -53,6 +53,8 @@ def read_prompt(draft: Draft, parts: list[str], typed: bool) -> None:
 def read_agent_message(draft: Draft, message: Json, is_own: bool) -> None:
     """`is_own` is false for what a subagent inherited from its parent."""
     text = "\n".join(texts(message.get("content")))
+    if any(part.get("encrypted_content") for part in mappings(message.get("content"))):
+        text = f"{text.rstrip()} [encrypted by Codex]"
     if text.startswith("Message Type: FINAL_ANSWER"):
         _report(draft, text, string(message.get("author")))
     else:
@@ -70,6 +72,8 @@ def _read_context(draft: Draft, text: str) -> None:
         _report(draft, text, string(notice.get("agent_path") or notice.get("agent_id")))
     elif tag in _GOAL_TAGS and (objective := _OBJECTIVE.search(body)):
         draft.goal(unescape(objective[2]))
+    elif tag == "hook_prompt":
+        draft.injected(text, stop=Stop.OVERRULED)
     elif tag == "skill" and (name := _SKILL_NAME.search(body)):
         draft.injected(text, Kind.SKILL, name[1])
     else:

@@ -27,7 +27,7 @@ def recognise(row: Json, path: Path) -> Reader | None:
         return None
     source = mapping(meta.get("source"))
     spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
-    parent = string(spawn.get("parent_thread_id"))
+    parent = string(spawn.get("parent_thread_id") or meta.get("parent_thread_id"))
     header = Header("codex", meta["id"], string(meta.get("cwd")), parent)
     subagent = "subagent" in source
     return Codex(header, subagent=subagent, attended=not subagent or bool(meta.get("forked_from_id")))
@@ -117,7 +117,7 @@ class Codex(Reader):
 
     def _restart(self, draft: Draft) -> None:
         if self.has_jobs:
-            draft.restarted()
+            draft.ended()
         self.has_jobs = False
 
     def _read_compaction(self, draft: Draft, summary: str) -> Record | None:
@@ -135,12 +135,14 @@ class Codex(Reader):
             return draft.record(usage=usage) if usage else None
         if kind == "thread_rolled_back":
             return self._roll_back(draft, msgspec.convert(event.get("num_turns"), Tokens))
-        if kind == "task_started" and self.subagent and string(event.get("turn_id")) >= self.header.id:
-            if self.attended:  # Ids sort by time: the turns that a subagent inherited end here.
-                self._restart(draft)
+        is_own_turn = kind == "task_started" and string(event.get("turn_id")) >= self.header.id
+        if is_own_turn and self.subagent and self.attended:  # Ids sort by time: inherited turns end here.
+            self._restart(draft)
             self.attended = False
         elif kind == "task_complete" and self.reply and not self.reply.has_stop:
             draft.stop(Stop.ENDED if event.get("last_agent_message") else Stop.INTERRUPTED)
+        elif kind == "exec_command_end":
+            tools.read_exit(draft, event, self.calls)
         elif kind == "turn_aborted":
             draft.stop(Stop.INTERRUPTED)
         elif kind in ("thread_goal_updated", "thread_goal_cleared"):

@@ -8,7 +8,7 @@ from memd.hosts import openai_items
 from memd.hosts.decoding import mapping, mappings, object_in, string
 from memd.hosts.draft import Call, Draft, text_of, texts
 from memd.hosts.source import Json
-from memd.hosts.tools import Action, describe, patched, shell
+from memd.hosts.tools import Action, describe, patch, shell
 
 _LITERAL = r"""("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _FIELD = re.compile(rf"""\b(cmd|workdir|step|status)["']?\s*:\s*{_LITERAL}""", re.DOTALL)
@@ -52,6 +52,13 @@ def read_output(draft: Draft, call: Call, output: object) -> None:
         question = call.subject if len(answers) == 1 else id.replace("_", " ")
         chosen = (choice.removeprefix("user_note: ") for choice in texts(mapping(given).get("answers")))
         draft.reply(call, Kind.ANSWER, "\n".join(chosen), question)
+
+
+def read_exit(draft: Draft, event: Json, awaited: list[Call]) -> None:
+    """A process has ended. If a result of it is still awaited, that will say so itself."""
+    process = string(event.get("process_id"))
+    if process and not any(call.id == event.get("call_id") or call.polls == process for call in awaited):
+        draft.ended(process)
 
 
 def read_goal(draft: Draft, goal: Json) -> None:
@@ -100,8 +107,8 @@ def _read_script_output(draft: Draft, call: Call, parts: list[str], failed: bool
 def _script(source: str, folder: str) -> Action:
     """What a script does, as far as its string literals tell."""
     called = set(_CALLED.findall(source))
-    if "apply_patch" in called and (patch := _PATCH.search(source)):
-        return Action(Tool.EDIT, paths=patched(_unescaped(patch[0]), folder))
+    if "apply_patch" in called and (found := _PATCH.search(source)):
+        return patch(_unescaped(found[0]), folder)
     fields: dict[str, list[str]] = {"cmd": [], "workdir": [], "step": [], "status": []}
     for name, literal in _FIELD.findall(source):
         fields[name].append(_unescaped(literal[1:-1]))

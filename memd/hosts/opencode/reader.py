@@ -127,7 +127,8 @@ def _read_output(draft: Draft, call: Call, state: Json) -> None:
     code = details.get("exit")
     code = code if type(code) is int and abs(code) <= 2**32 else None
     running = string(details.get("sessionId")) if details.get("background") is True else ""
-    jobs = (Job(running, JobStatus.RUNNING, JobKind.SUBAGENT),) if running else ()
+    kind = JobKind.SHELL if call.tool is Tool.SHELL else JobKind.SUBAGENT
+    jobs = (Job(running, JobStatus.RUNNING, kind),) if running else ()
     draft.result(call, text, string(details.get("outputPath")), failed=bool(code), exit_code=code, jobs=jobs)
     if call.name == "question" and isinstance(answers := details.get("answers"), list):
         for question, chosen in zip(questions(mapping(state.get("input"))).values(), answers, strict=False):
@@ -135,7 +136,8 @@ def _read_output(draft: Draft, call: Call, state: Json) -> None:
 
 
 def _read_failure(draft: Draft, call: Call, error: str) -> None:
-    refusal = _REFUSAL.match(error)
+    """A server's or plugin's tool chooses the whole text of its errors, so only OpenCode's own count."""
+    refusal = _REFUSAL.match(error) if call.tool is not Tool.OTHER else None
     draft.result(call, refusal[0].rstrip() if refusal else error, failed=True)
     if refusal:
         draft.reply(call, Kind.REFUSAL, error[refusal.end() :])
