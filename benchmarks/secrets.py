@@ -2,11 +2,12 @@
 
 import json
 import lzma
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import planted
-from benchmarks.figures import Figure, milliseconds, report
+from benchmarks.figures import Figure, report
 from memd.core.text.secrets import MASK, mask
 from tests.support.corpus import FILES
 
@@ -17,18 +18,24 @@ OPAQUE = {"signature", "thinkingSignature", "encrypted_content"}  # No reader ke
 def measure() -> Iterator[Figure]:
     if texts := {text for packed in FILES for row in _rows(packed) for text in _strings(row)}:
         masked: dict[str, str] = {}
-        spent = milliseconds(lambda: masked.update((text, mask(text)) for text in texts))
+        spent = _processor_ms(lambda: masked.update((text, mask(text)) for text in texts))
         size = sum(map(len, texts)) / 1e6
         yield Figure(f"masking {size:.0f} million characters of the corpus", size / spent * 1000, "M/s")
         masks = sum(after.count(MASK) - before.count(MASK) for before, after in masked.items())
         yield Figure("masks in them", masks, "")
-    slowest = max(milliseconds(lambda unit=unit: mask((unit * 100_000)[:100_000])) for unit in AWKWARD)
+    slowest = max(_processor_ms(lambda unit=unit: mask((unit * 100_000)[:100_000])) for unit in AWKWARD)
     yield Figure("the slowest awkward text of 100,000 characters", slowest, "ms")
     places, harmless = planted.places("held_out"), planted.harmless("held_out")
     leaky = sum(any(one.leaks_from(mask(one.text)) for one in planted.plantings(place)) for place in places)
     yield Figure("held-out places from which a planted secret leaked", leaky, f"of {len(places)}")
     altered = sum(mask(text) != text for text in harmless)
     yield Figure("held-out harmless texts that were masked", altered, f"of {len(harmless)}")
+
+
+def _processor_ms(action: Callable[[], object]) -> float:
+    started = time.process_time()
+    action()
+    return (time.process_time() - started) * 1000
 
 
 def _rows(packed: Path) -> Iterator[object]:

@@ -13,6 +13,7 @@ from itertools import accumulate
 from memd.core.text.secrets.addresses import in_addresses
 from memd.core.text.secrets.clues import after_clues
 from memd.core.text.secrets.commands import in_commands
+from memd.core.text.secrets.mentions import near_a_mention
 from memd.core.text.secrets.settings import named_values
 from memd.core.text.secrets.shapes import private_keys, provider_keys
 from memd.core.text.secrets.values import MASK, Bounds
@@ -57,6 +58,7 @@ def _secrets(text: str) -> list[Bounds]:
         *in_commands(text, folded),
         *in_addresses(text),
         *after_clues(text, folded),
+        *near_a_mention(text, folded),
     ]
 
 

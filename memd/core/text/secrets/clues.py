@@ -86,7 +86,9 @@ def _spoken_password(found: re.Match[str]) -> bool:
     return is_literal(value) and bool((found["quote"] and not is_code(value)) or is_unlike_a_word(value))
 
 
-@_clue(("pass",), rf"""(?<![\w.-]) pass(?:word|phrase) {_OF} (?: {_BELOW} | :?\ (?:-\ )? ) {_SAID}""")
+@_clue(
+    ("pass", "pw"), rf"""(?<![\w.-]) (?:pass(?:word|phrase)|pw) {_OF} (?: {_BELOW} | :?\ (?:-\ )? ) {_SAID}"""
+)
 def _password_beside_the_word(found: re.Match[str]) -> bool:
     return is_like_a_password(found["value"]) and "(" not in found["value"]
 
@@ -100,12 +102,21 @@ def _password_after_a_user(found: re.Match[str]) -> bool:
     return is_like_a_password(found["value"]) and "/" not in found["value"]
 
 
+@_clue(
+    ("auth", "cred", "login"),
+    rf"""(?: auth | cred(?:ential)?s? | login ) \ ?=?\ ? \( {QUOTE} [\w.@-]{{1,60}} {QUOTE} ,\ ?
+    (?P<quote>{QUOTE}) (?P<value> \S{{1,200}}? ) (?P=quote) \)""",
+)
+def _password_in_a_pair(found: re.Match[str]) -> bool:
+    return is_like_a_password(found["value"])
+
+
 _SPOKEN_OF = re.compile(
     r"""(?: \b(?:the|my|our|your|this|that|a|new|old|here's) (?:\ (?P<kind>[\w-]+))? | api | access | secret )
     [\ _-]$""",
     re.VERBOSE | re.IGNORECASE,
 )
-_INDEX = re.compile(
+INDEX = re.compile(
     "cache|public|primary|foreign|idempotency|sort|partition|object|issue|row|lookup|map|hash|host|same|gpg"
 )
 
@@ -122,7 +133,7 @@ def _spoken_key(found: re.Match[str]) -> bool:
     value, before = found["value"], _before(found, 40)
     if found["key"] and not found[0][3:].lstrip().startswith(("是", "为", "：")):
         spoken = _SPOKEN_OF.search(before)
-        if not spoken or _INDEX.fullmatch((spoken["kind"] or "").lower()):
+        if not spoken or INDEX.fullmatch((spoken["kind"] or "").lower()):
             return False
     is_in_a_name = before[-1:].isascii() and (before[-1:].isalnum() or before[-1:] == "_")
     return not is_in_a_name and len(value) >= 12 and is_generated(value) and "(" not in value

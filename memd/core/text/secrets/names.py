@@ -54,10 +54,12 @@ _ABOUT = re.compile(
         | pattern | field | label | placeholder | hint | prompt | header | prefix | var | ref | arn | format
         | version | alg\w* | method | mode | hash\w* | sha | digest | fingerprint | encoder | provider | store
         | backend | class | error | message | text | title | address | user(?:name)? | email | stdin | rate
-        | regex )s?_""",
+        | regex | encryption )s?_""",
     re.VERBOSE,
 )
-_ACTION = re.compile(r"_(?:forgot|reset|change|update|show|hide|toggle|has|is|use|validate|invalid|wrong)_")
+_ACTION = re.compile(
+    r"_(?:no|forgot|reset|change|update|show|hide|toggle|has|is|use|validate|invalid|wrong)_"
+)
 _STAGE = re.compile(
     r"(?:(?:\d+|prod|production|staging|dev|live|test|value|base|data|old|new|ro|rw|read_?only|admin)_)*"
 )

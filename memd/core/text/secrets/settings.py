@@ -12,6 +12,7 @@ from memd.core.text.secrets.values import (
     Bounds,
     is_code,
     is_generated,
+    is_issued,
     is_like_a_password,
     is_literal,
     is_random,
@@ -44,12 +45,18 @@ _ASSIGNED = re.compile(
     """,
     _FLAGS,
 )
+# In a conversion, as in `[]byte("…")`, or in the braces of an ODBC string.
+_WRAPPED = re.compile(
+    rf"""(?: \ ?:?=\ ? (?:new\ )? [\w.:\[\]]{{1,40}} \( (?P<quote>{QUOTE}) | (?<=;pwd) =\{{ )
+    (?P<value> \S{{1,200}}? ) (?(quote) (?P=quote)[,)] | \}}(?:;|$|{QUOTE}) )""",
+    _FLAGS,
+)
 _HEAD = re.compile(r"[&*!]?[\w$]+(?:(?:\??\.|->|::)\w+)*!?", re.ASCII)
 _ENCLOSED = re.compile(r"[^)\]}>]*")
 
 _LABEL = re.compile(
     rf"""(?: name | key | id | variable | output | param\w* | resource\ \S+ )
-    {QUOTE}? \ *[:=>\ ]\ * {QUOTE}? [\w/.-]*$""",
+    {QUOTE}? \ *[:=>\ ]\ * {QUOTE}? [\w/.:-]*$""",
     _FLAGS,
 )
 _FIELD = re.compile(
@@ -82,7 +89,7 @@ def named_values(text: str, folded: str) -> Iterator[Bounds]:
     for name, start, end in telling_names(text, folded):
         if (
             name.holds is Holds.ANY_KEY
-            and name.written.islower()
+            and not name.written.isupper()
             and text[start - 1 : start] not in ("?", "&")
         ):
             continue
@@ -91,6 +98,8 @@ def named_values(text: str, folded: str) -> Iterator[Bounds]:
             yield bounds
             if found["next"]:
                 yield found.span("next")
+        elif (wrapped := _WRAPPED.match(text, end)) and name.fits(wrapped["value"]):
+            yield wrapped.span("value")
         elif opening := _OPENING.match(text, end):
             yield from _below(name, opening)
         yield from _in_another_field(name, text, start, end)
@@ -111,7 +120,8 @@ def _secret_in(name: Name, found: re.Match[str]) -> Bounds | None:
         return None
     if sign.strip() in ("", ",", "(") and not is_flag:
         # With no sign, as in `.netrc`, SQL or `setenv("NAME", "value")`, the value has to speak for itself.
-        is_whole = found["quote"] or (found["last"] is not None and value == found["value"])
+        is_last = found["last"] is not None and value == found["value"] and "=" not in value.rstrip("=")
+        is_whole = found["quote"] or is_last or ("_" in name.written and is_issued(value))
         is_secret = bool(is_whole) and (name.is_plain or name.written.isupper()) and name.fits(value)
     elif not name.is_plain:
         is_secret = name.fits(value) and not value.startswith("Test")
@@ -167,7 +177,7 @@ def _is_key(name: Name, value: str, found: re.Match[str]) -> bool:
 
 def _in_another_field(name: Name, text: str, start: int, end: int) -> Iterator[Bounds]:
     """A record with the name in one field and the value in another, as in Kubernetes, Terraform or XML."""
-    if text[start - 1 : start] not in "\"'> /=" or not _LABEL.search(text, max(start - 60, 0), start):
+    if text[start - 1 : start] not in "\"'> /=:" or not _LABEL.search(text, max(start - 60, 0), start):
         return
     opened = end + len('" {') if text.startswith('" {', end) else end
     found = _FIELD.search(text, opened, opened + _NEAR)

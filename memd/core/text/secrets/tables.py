@@ -13,9 +13,8 @@ _AFTER_NAME = re.compile(
 )
 _BEFORE_NAME = re.compile(r"""[`*"]{0,2}(?:\w{1,20} ){0,2}?(?P<sign> {0,80}[|│,;\t]|>[dh]t<| {2,80}|\n|$)""")
 _PADDING = " \t\r`*\"'"
-_NEXT_CELL = re.compile(
-    r"""[ `*"]{0,80}+([!-{}~]{1,1024}?)[`"]?(?: *[|│\t]|</td>| {2}|,|\r?$)""", re.MULTILINE
-)
+_CELL = r"""(?m)[ `*"]{0,80}+([!-{}~]{1,1024}?)[`"]?(?: *[|│\t]|</td>| {2}|\r?$%s)"""
+_NEXT_CELL, _NEXT_FIELD = re.compile(_CELL % ""), re.compile(_CELL % "|,")
 _CELLS = {
     sign: re.compile(rf'(?:^|{re.escape(sign)})("[^"]*"|[^{re.escape(sign)}]*)') for sign in "|│,;\t"
 } | {"": re.compile(r"(\S+(?: \S+)*)")}
@@ -25,13 +24,12 @@ _RULE = re.compile(r"[\s|│:+=─┼├┤-]+")
 
 def in_row(name: Name, text: str, start: int, end: int) -> Iterator[Bounds]:
     """The cell after one that holds the name."""
-    after = _AFTER_NAME.match(text, end)
-    if after and after["sign"] and (cell := _NEXT_CELL.match(text, after.end())):
-        is_list = (
-            after["sign"].strip() in (",", ";") and text[after.end()] == " "
-        )  # Of arguments, or in prose.
-        if not is_list and name.fits(cell[1]) and "(" not in cell[1][1:4] and _before(text, start):
-            yield cell.span(1)
+    if not (after := _AFTER_NAME.match(text, end)) or not (sign := after["sign"]):
+        return
+    is_list = sign.strip() in (",", ";") and text.startswith(" ", after.end())  # Of arguments, or in prose.
+    cell = (_NEXT_FIELD if "," in sign else _NEXT_CELL).match(text, after.end())
+    if cell and not is_list and name.fits(cell[1]) and "(" not in cell[1][1:4] and _before(text, start):
+        yield cell.span(1)
 
 
 def in_column(name: Name, text: str, start: int, end: int) -> Iterator[Bounds]:

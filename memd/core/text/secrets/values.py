@@ -14,7 +14,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _REFERENCE = re.compile(
     r"""\$(?:[A-Z_][A-Z_\d]*|[A-Za-z][a-z_]+(?:[A-Z][a-z]+)*|[a-z]|\d)(?:$|[/:.\[-])         # A variable
     | %[(\w]\w*%?$ | %[sv]\W | [:@][a-z_]+$ | \$\d[a-z]?\$\.*$
-    | .{0,200}(?:\$[{(]|\{\{|\#\{|<%|\*\*\*|•••|\[secret\]|\.\.\.$|…$)             # A template, or left out
+    | .{0,200}(?:\$[{(](?!\d\w)|\{\{|\#\{|<%|\*\*\*|•••|\[secret\]|\.\.\.$|…$)  # A template, or left out
     | <[\w .:/|-]+(?:>|$) | [\[{(]\W{0,2}[A-Za-z_ .-]*(?:\d?[\]})'"(\[]|$) | \{\d?\} | [*!][A-Za-z_]+$
     | \.\.\. | … | \\[a-zA-Z\\] | \^[\[(\\.] | \.[a-z*+-]+$
     | [~.]{0,2}/(?:[A-Z]?[a-z_.-]{2,}\d?(?:/|$)|[a-z]+(?:[A-Z][a-z]+)+$|v\d/) | [A-Z]:\\  # A path
@@ -38,13 +38,14 @@ _NAME_IN_CODE = re.compile(
 )
 _TYPE = re.compile(
     r"""(?:\w+\.){0,4} [A-Z]\w{0,30}
-    (?: Key(?:Pair|Object)? | (?:Client|Api|Shared)Secret | Token | Array | Buffer | String | Str | Bytes
+    (?: Key(?:[A-Z][a-z]{3,})? | (?:Client|Api|Shared)Secret | Token | Array | Buffer | String | Str | Bytes
       | Types? | Hash(?:er)? | Field | Input | Like | Provider | Credentials? )""",
     re.VERBOSE,
 )
 _PHRASE = re.compile(
     r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[vV](?=\d))\d{0,3}+[-_.:/]?|\d++[-_.:/](?=[a-z]{3}))++"
 )
+_SOLID = re.compile(r"[A-Za-z\d]+|(?=.*[A-Z].*[A-Z].*[A-Z].*[A-Z])[A-Za-z\d+/]+={0,2}")
 _QUANTITY = re.compile(r"[\d.,:_/TZ+-]+[a-z%]{0,4}|[v^~=<>]{0,2}\d+\.\d+\.\d+[\w.+-]*|\w+\([\d, ]+\)")
 
 
@@ -93,6 +94,11 @@ def is_generated(value: str) -> bool:
     """Whether a value is a key on its looks, given only a weak sign that one is there."""
     is_wordy = is_phrase(value) and not (value.isalpha() and len(words(value)) == 1)
     return is_random(value) and is_literal(value) and not is_code(value) and not is_wordy
+
+
+def is_issued(value: str) -> bool:
+    """Whether a value is one long run of random characters, which only a key, a hash or an id is."""
+    return len(value) >= 20 and bool(_SOLID.fullmatch(value)) and is_generated(value)
 
 
 def is_unlike_a_word(value: str) -> bool:

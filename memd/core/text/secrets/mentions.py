@@ -1,0 +1,37 @@
+"""Keys given in any sentence: a long random run, with only words between it and "the key"."""
+
+import re
+from collections.abc import Iterator
+
+from memd.core.text.secrets.clues import INDEX
+from memd.core.text.secrets.values import Bounds, is_issued
+
+_MENTION = re.compile(r" (?:key|token|secret)[ ,.:*\r\n]")
+_LONG_RUN = re.compile(r"(?<![^\s`\"'(*])[A-Za-z\d+/]{20,200}+={0,2}+(?![^\s`\"').,;*])(?!\.\w)")
+_PROSE = r"(?:[A-Za-z'’()*`,.:!?…<>—-]{1,20}+[ \r\n]{1,4}+)"
+_NOUN = r"""(?:\b(?:the|my|our|your|this|a|new)\ (?:(?P<kind>[\w-]+)\ )?|\b(?:api|client|access)\ )
+    (?:key|token|secret)\b"""
+_NAMED_BEFORE = re.compile(rf"(?ix) {_NOUN} [*,.:]{{0,3}} \s{{1,4}} {_PROSE}{{0,12}} [`\"'(*]{{0,2}} $")
+_NAMED_AFTER = re.compile(rf"(?ix) [`\"'*]{{0,2}} \ (?: (?:<-+|—|-)\ )? (?:as|is|that's|this\ is) \ {_NOUN}")
+# A commit looks just like a key, and is something that things happen in, at or since.
+_OF_VERSIONS = re.compile(
+    r"""commit | \bsha | hash | digest | checksum | merge | revision | \bid\b | fingerprint
+    | \b(?:in|at|on|by|of|from|since|after|before|until|revert\w*)\ \W?$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def near_a_mention(text: str, folded: str) -> Iterator[Bounds]:
+    """Where each key starts and ends. `folded` is the text in lower-case ASCII."""
+    if _MENTION.search(folded):
+        yield from (run.span() for run in _LONG_RUN.finditer(text) if _is_given(run))
+
+
+def _is_given(run: re.Match[str]) -> bool:
+    before = run.string[max(run.start() - 120, 0) : run.start()]
+    if not _MENTION.search(f"{before}{run.string[run.end() : run.end() + 60]} ".lower()):
+        return False
+    named = _NAMED_BEFORE.search(before) or _NAMED_AFTER.match(run.string, run.end())
+    if not named or INDEX.fullmatch((named["kind"] or "").lower()):
+        return False
+    return is_issued(run[0]) and not _OF_VERSIONS.search(before)
