@@ -7,6 +7,7 @@ import pytest
 
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import write_summary
+from memd.hosts.opencode.version2.messages import as_version_1
 from tests.support.transcripts import FORMATS, PROJECT, ClaudeCode, Codex, OpenCode, Pi, read
 
 RUNNING = "Wall time: 9 seconds\nProcess running with session ID 41\nOutput:\n"
@@ -191,6 +192,23 @@ def test_a_server_runs_until_codex_records_its_end(state):
     assert "process 41 (npm run dev)" in state(transcript)
     transcript.add("event_msg", type="exec_command_end", call_id="c2", process_id="41")
     assert "process 41" not in state(transcript)
+
+
+def test_opencode_2s_background_work_ends_with_its_report(state):
+    transcript = asked(OpenCode)
+
+    def add(**message):
+        times = {"created": 1, "completed": 1}
+        transcript.rows.append(as_version_1({"id": f"msg{len(transcript.rows):03}", "time": times} | message))
+
+    for name, ids in ("shell", {"shellID": "sh1"}), ("subagent", {"sessionID": "ses1"}):
+        ran = {"status": "completed", "input": {"command": "pytest"}, "metadata": {"status": "running"} | ids}
+        add(type="assistant", content=[{"type": "tool", "id": name, "name": name, "state": ran}])
+    assert re.findall(r"Running: (\w+ \w+)", state(transcript)) == ["shell sh1", "subagent ses1"]
+    add(type="synthetic", text='<subagent sessionID="ses1" state="cancelled">\n</subagent>')
+    report = '<shell id="j1" state="completed" command="pytest">\n2 failed\n</shell>'
+    add(type="synthetic", text=report, metadata={"shellID": "sh1", "exit": 1})
+    assert "- Running" not in state(transcript) and "FAILED (exit 1): 2 failed" in state(transcript)
 
 
 def test_todos_are_the_list_as_last_written(state):

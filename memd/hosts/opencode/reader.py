@@ -16,7 +16,7 @@ _REFUSAL = re.compile(r"(?:Error: )?The user rejected permission .{0,80}? feedba
 _SKILL_COMMAND = re.compile(
     r"^Base directory for this skill: .*?([^/\\\n]+)$(?:\nRelative paths in this skill.*)?", re.MULTILINE
 )
-_TASK_REPORT = re.compile(r'<task id="([^"]+)" state="(?:completed|error)">')
+_REPORT = re.compile(r'<(?:task|shell|subagent) (?:id|sessionID)="([^"]+)" state="(?!running)')
 _NOTICE = re.compile(r"memd: compacted .*")
 
 
@@ -72,16 +72,17 @@ def read_message(raw: Json, id: str, parent: str, header: Header) -> Record:
 
 def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
     words: list[str] = []
-    context: list[str] = []
+    context: list[tuple[str, Json]] = []
     for part in parts:
         kind, mime = part.get("type"), string(part.get("mime"))
-        if command := string(mapping(part.get("metadata")).get("memd_typed")):  # See plugin.js.
+        details = mapping(part.get("metadata"))
+        if command := string(details.get("memd_typed")):  # See plugin.js.
             words.append(command)
-            context.append(string(part.get("text")))
+            context.append((string(part.get("text")), {}))
         elif kind == "text" and not part.get("ignored"):
             text = string(part.get("text"))
             if part.get("synthetic"):
-                context.append(text)
+                context.append((text, details))
             elif skill := _SKILL_COMMAND.search(text):
                 draft.injected(text[: skill.start()].strip(), Kind.SKILL, skill[1])
                 words.append(f"/{skill[1]} {text[skill.end() :].strip()}".strip())
@@ -90,11 +91,12 @@ def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
         elif kind == "file" and mime not in ("text/plain", "application/x-directory"):
             words.append(IMAGE if mime.startswith("image/") else DOCUMENT)
         elif kind == "subtask":
-            context.append(string(part.get("prompt")))
+            context.append((string(part.get("prompt")), {}))
     draft.prompt(words, Kind.TEXT if typed else Kind.TASK)
-    for text in context:
-        if report := _TASK_REPORT.match(text):
-            draft.injected(text, Kind.REPORT, agent=report[1], jobs=(Job(report[1], JobStatus.ENDED),))
+    for text, details in context:
+        if report := _REPORT.match(text):
+            job = Job(string(details.get("shellID")) or report[1], JobStatus.ENDED)
+            draft.injected(text, Kind.REPORT, agent=job.id, jobs=(job,), exit_code=_exit_code(details))
         else:
             draft.injected(text)
 
@@ -124,8 +126,7 @@ def _read_output(draft: Draft, call: Call, state: Json) -> None:
         draft.result(call, string(state.get("title")))
         draft.injected(text, Kind.SKILL, call.subject, call=call.id)
         return
-    code = details.get("exit")
-    code = code if type(code) is int and abs(code) <= 2**32 else None
+    code = _exit_code(details)
     running = string(details.get("sessionId")) if details.get("background") is True else ""
     kind = JobKind.SHELL if call.tool is Tool.SHELL else JobKind.SUBAGENT
     jobs = (Job(running, JobStatus.RUNNING, kind),) if running else ()
@@ -133,6 +134,11 @@ def _read_output(draft: Draft, call: Call, state: Json) -> None:
     if call.name == "question" and isinstance(answers := details.get("answers"), list):
         for question, chosen in zip(questions(mapping(state.get("input"))).values(), answers, strict=False):
             draft.reply(call, Kind.ANSWER, ", ".join(texts(chosen)), question)
+
+
+def _exit_code(details: Json) -> int | None:
+    code = details.get("exit")
+    return code if type(code) is int and abs(code) <= 2**32 else None
 
 
 def _read_failure(draft: Draft, call: Call, error: str) -> None:

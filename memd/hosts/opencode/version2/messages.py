@@ -16,7 +16,7 @@ def as_version_1(message: Json) -> Json:
         parts += [{"type": "file", "mime": file.get("mime")} for file in mappings(message.get("files"))]
         parts += map(_synthetic, [*skills, metadata.get("memd_context")])
     elif kind in ("synthetic", "system", "skill"):
-        parts = [_synthetic(message.get("text"))]
+        parts = [_synthetic(message.get("text")) | {"metadata": metadata}]
     elif kind == "assistant":
         info |= {name: message[name] for name in ("tokens", "finish") if name in message}
         info |= {"role": "assistant", "error": _error(mapping(message.get("error")))}
