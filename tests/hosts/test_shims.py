@@ -329,6 +329,17 @@ def test_memd_does_not_become_the_default_model_and_a_template_is_not_the_person
     assert read(client.database).typed == ["Hello.", "/ship v2"]
 
 
+@only_pi
+def test_pis_prompt_template_is_not_the_persons(sandbox, client, worker):
+    (client.folder / "prompts").mkdir()
+    (client.folder / "prompts" / "audit.md").write_text("Never trust the cache. Audit $1.")
+    client.say("/audit billing")
+    client.say("/etc/hosts looks wrong.")
+    assert "Never trust the cache. Audit billing." in worker.turns[0].text
+    transcript = next(client.folder.glob("sessions/*/*.jsonl"))
+    assert read(transcript).typed == ["/audit billing", "/etc/hosts looks wrong."]
+
+
 def typed(text):
     return [{"type": "text", "text": text}]
 

@@ -162,7 +162,11 @@ def read_command(text: str, folder: str = "") -> Command:
 
 
 def _briefly(step: Step) -> str:
-    return step.text if len(step.text) <= _STEP_CHARS else action_of(step) or step.text
+    """A long step of version control goes without its options, which hold its message."""
+    if len(step.text) <= _STEP_CHARS or not action_of(step):
+        return step.text
+    options = (at for at, word in enumerate(step.words[2:], 2) if word.startswith("-"))
+    return " ".join(step.words[: next(options, None)]) if step.words[1][:1] != "-" else action_of(step)
 
 
 def purpose_of(step: Step) -> Purpose:

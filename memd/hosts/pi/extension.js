@@ -82,6 +82,27 @@ async function showSign(ctx) {
   if (ctx.hasUI) ctx.ui.setStatus("memd", sign || undefined);
 }
 
+/** pi stores a prompt template as if the person had typed it, so the message is marked with what they did. */
+function markTemplates(pi) {
+  let waiting = []; // What was typed and has not become a message yet, in the order in which it will.
+
+  pi.on("input", ({ text, streamingBehavior }) => {
+    const later = (input) => input.streamingBehavior === "followUp";
+    waiting = [...(streamingBehavior ? waiting : []), { text, streamingBehavior }];
+    waiting.sort((one, other) => later(one) - later(other));
+  });
+
+  pi.on("message_end", ({ message }) => {
+    if (message.role !== "user") return undefined;
+    const text = typeof message.content === "string" ? message.content : message.content[0]?.text;
+    const unchanged = waiting.findIndex((input) => input.text === text);
+    const typed = waiting.splice(Math.max(unchanged, 0), 1)[0]?.text;
+    const names = ({ name, source }) => source === "prompt" && typed?.split(/\s/)[0] === `/${name}`;
+    const isTemplate = unchanged < 0 && pi.getCommands().some(names);
+    return isTemplate ? { message: { ...message, memdTyped: typed } } : undefined;
+  });
+}
+
 export default function memd(pi) {
   const sessions = new Map();
   const offered = new Set();
@@ -129,6 +150,8 @@ export default function memd(pi) {
       else console.error(text);
     },
   });
+
+  markTemplates(pi);
 
   on("session_start", (_session, _event, ctx) => showSign(ctx));
 

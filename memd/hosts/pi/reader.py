@@ -54,6 +54,7 @@ class _Message(msgspec.Struct, rename="camel"):
     output: str = ""
     exit_code: ExitCode | None = None
     exclude_from_context: bool | None = None
+    memd_typed: str = ""  # The command behind a template. See extension.js.
 
 
 class _Row(msgspec.Struct, rename="camel"):
@@ -92,7 +93,10 @@ def _read_message(draft: Draft, message: _Message) -> int:
     """Returns the context that the message reports, if it does."""
     if message.role == "assistant":
         return _read_assistant(draft, message)
-    if message.role == "user":
+    if message.role == "user" and message.memd_typed:
+        draft.prompt([message.memd_typed])
+        draft.injected(text_of(message.content))
+    elif message.role == "user":
         draft.prompt([_without_attachments(draft, text) for text in texts(message.content)])
     elif message.role == "toolResult":
         _read_result(draft, message)
