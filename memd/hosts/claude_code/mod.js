@@ -84,7 +84,8 @@ async function throughEngine($, e, next, answer) {
   const marker = `memd-${Math.random().toString(36).slice(2)}`;
   const held = { summary: answer.summary, taken: false };
   summaries.set(marker, held);
-  const marked = { ...e, messages: [userMessage(marker), ...e.messages] };
+  // Not in first place: whatever comes before an earlier summary is left out of the request.
+  const marked = { ...e, messages: e.messages.toSpliced(1, 0, userMessage(marker)) };
   const result = await next(marked).finally(() => summaries.delete(marker));
   if (result.skip) return result;
   if (!held.taken) {
