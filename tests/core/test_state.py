@@ -40,6 +40,13 @@ def test_a_long_command_never_crowds_out_its_result():
     assert "FAILED (exit 1): 2 failed" in state(script, 400)
 
 
+def test_a_failure_is_not_put_down_to_a_step_that_may_never_have_run():
+    script = Script()
+    script.person("Ship it.")
+    script.tool(Tool.SHELL, f"git add dist && git commit -m '{'Ship. ' * 30}'", "error: ignored", exit_code=1)
+    assert re.search("Version control: `git add dist.*FAILED", state(script))
+
+
 def test_live_work_and_open_todos_outlast_many_turns():
     script = Script()
     script.person("Audit the services.")

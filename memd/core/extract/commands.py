@@ -225,6 +225,11 @@ class Outcome(Struct, frozen=True, gc=False):
         return f"command:{self.command.shown}"
 
     @property
+    def subject(self) -> str:
+        """Any step may be the one that failed, so none is then left out."""
+        return short_paths(self.command.shown if self.failed else self.command.brief)
+
+    @property
     def result(self) -> str:
         if self.failed:
             status = f"FAILED (exit {self.exit_code})" if self.exit_code else "FAILED"
@@ -235,7 +240,7 @@ class Outcome(Struct, frozen=True, gc=False):
         return f"{status}: {self.verdict}" if self.verdict else status
 
     def __str__(self) -> str:
-        return f"`{short_paths(self.command.brief)}` {self.result}"
+        return f"`{self.subject}` {self.result}"
 
 
 def outcome(call: Entry, result: Entry, earlier: str = "") -> Outcome:

@@ -44,6 +44,7 @@ def file_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iterator
     """Changed files and then read ones, newest first. Scratch files and installed ones matter least."""
     files, project = inputs.conversation.ledger.files, resolved(inputs.project)
     changed = list(islice(reversed(files.changed.items()), budget // _TOKENS_FOR_A_FILE + _MOST_READ))
+    changed.sort(key=lambda item: is_scratch(item[0], project))
     seen = list(islice(reversed(files.seen.items()), _MOST_READ))
     for place, (path, file) in enumerate(changed + seen):
         if file.change:

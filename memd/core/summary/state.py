@@ -18,7 +18,8 @@ from memd.core.text.escaping import indented, one_line
 from memd.core.text.paths import is_scratch, relative, resolved
 
 _MOST_LINES = 40  # Of messages, todos or background work.
-_MOST_DONE = 12
+_MOST_DONE = 5
+_TODOS_TO_AN_AGE = 12
 _MOST_FAILURES = 4
 _MOST_ACTIONS = 3
 _LAST_ROUNDS = 4
@@ -134,7 +135,9 @@ class State:
             number = f" (#{one_line(todo.id, 40)})" if todo.id else ""
             text = f"{_TODO_LABELS[todo.status]}{number}: {one_line(todo.title, 240) or '(not named here)'}"
             priority, age = (Priority.TODO, left.index(todo)) if todo in left else (Priority.STATE_DETAIL, 0)
-            yield from self._item(f"todo:{todo.title or todo.id}", (priority, text), age=age / _MOST_DONE)
+            yield from self._item(
+                f"todo:{todo.title or todo.id}", (priority, text), age=age / _TODOS_TO_AN_AGE
+            )
 
     def _running(self) -> Iterator[Candidate]:
         for work in list(filter(self._is_live, self._ledger.calls.work.values()))[-_MOST_LINES:]:
@@ -176,7 +179,7 @@ class State:
         for place, run in enumerate(shown, 1):
             self.shown.add(run.at)
             if (ended := run.outcome).key not in self._inputs.overlay.hidden:
-                label, command = self._label(run), short_paths(ended.command.brief)
+                label, command = self._label(run), ended.subject
                 start = f"{label}: `{shorten(command, _PART_BYTES)}` {shorten(ended.result, _PART_BYTES)}"
                 lengths = (Priority.CHECK, start), (Priority.LAST_ROUNDS, f"{label}: {ended}")
                 yield from self._item(ended.key + self._elsewhere(run), *lengths, age=len(shown) - place)
