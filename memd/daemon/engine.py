@@ -60,8 +60,10 @@ class Engine:
         tables, index, pauses = Tables(db), Index(db), Pauses(db)
         forgotten, commits = Forgotten(places.data / "forgotten"), tables.commits
 
-        access = Access(config, pauses)
-        self.sessions = sessions = Sessions(tables, access, forgotten, places.sessions, count)
+        access, started = Access(config, pauses), started_from(config)
+        self.sessions = sessions = Sessions(
+            tables, access, forgotten, places.sessions, count, started["build"]
+        )
         self.refresher = refresher = Refresher(config, sessions, access, backlog)
         roots = default_roots() if config.watch.roots is None else config.watch.roots
         self.watcher = watcher = Watcher(roots, sessions, backlog.to_refresh)
@@ -106,7 +108,7 @@ class Engine:
             model,
             queue,
             vectors,
-            started_from(config),
+            started,
         )
 
         routes = [

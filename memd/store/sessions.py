@@ -9,12 +9,12 @@ import msgspec
 
 from memd.core.compaction.working_size import Saving
 from memd.core.conversation.entries import Record
+from memd.core.errors import NotFound
 from memd.core.handover.timing import Tries
 from memd.core.memory.document import Mark
 from memd.store.database import Database, pack, unpack
 from memd.store.files import write_whole
 
-_BATCH_CHARACTERS = 256 * 1024
 _NAME = "origin.json"
 _FIELDS = "id", "host", "project", "repository", "parent", "transcript", "member"
 
@@ -99,10 +99,18 @@ class SessionStore:
 
     def batches(self, id: str) -> Iterator[list[Record]]:
         """No query stays open between batches, so a caller may pause there."""
-        rows = self._db.execute("SELECT id FROM batches WHERE session = ? ORDER BY id", (id,)).fetchall()
-        for row in rows:
-            for (blob,) in self._db.execute("SELECT records FROM batches WHERE id = ?", row).fetchall():
-                yield unpack(blob, list[Record])
+        for row in self.batch_rows(id):
+            yield unpack(self.batch(id, row), list[Record])
+
+    def batch_rows(self, id: str) -> list[int]:
+        query = "SELECT id FROM batches WHERE session = ? ORDER BY id"
+        return [row for (row,) in self._db.execute(query, (id,))]
+
+    def batch(self, id: str, row: int) -> bytes:
+        query = "SELECT records FROM batches WHERE id = ? AND session = ?"
+        if not (found := self._db.execute(query, (row, id)).fetchone()):
+            raise NotFound(f"Session {id!r} was deleted, or read again, meanwhile.")
+        return bytes(found[0])
 
     def get(self, id: str) -> SessionState | None:
         return next(iter(self._select("id = ?", id)), None)
@@ -122,18 +130,6 @@ class SessionStore:
             f"SELECT state FROM sessions WHERE {condition} ORDER BY last_used DESC", values
         )
         return [unpack(state, SessionState) for (state,) in rows]
-
-
-def packed(records: Sequence[Record]) -> Iterator[bytes]:
-    """Records as batches to store, each of which is quick to read again."""
-    batch, size = [], 0
-    for record in records:
-        batch.append(record)
-        if (size := size + sum(len(entry.text) for entry in record.entries)) >= _BATCH_CHARACTERS:
-            yield pack(batch)
-            batch, size = [], 0
-    if batch:
-        yield pack(batch)
 
 
 def _row(state: SessionState) -> tuple[str, str, str, float, bytes]:

@@ -182,7 +182,7 @@ def test_a_truncated_or_replaced_file_is_reread_with_nothing_doubled(format, tmp
     assert reading.catch_up().typed == ["Start over."]
 
     sample(format).save(tmp_path, "copy").replace(reading.path)
-    assert reading.catch_up().entries == read(reading.path).entries
+    assert list(reading.catch_up().entries) == list(read(reading.path).entries)
 
 
 @each_format

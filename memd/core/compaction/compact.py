@@ -76,7 +76,7 @@ def compact(
         tokens_before=meter.used,
         tokens_after=meter.overhead + round(counted * meter.ratio) + meter.tokens(cut, cut + len(kept)),
         spans=[
-            Collapsed(span.ref, span.entries[0].id, span.entries[-1].id, inputs.risk(span), tier)
+            Collapsed(span.ref, span.first, span.last, inputs.risk(span), tier)
             for span, tier in zip(spans, summary.tiers, strict=True)
         ],
     )

@@ -8,7 +8,6 @@ from memd.core.compaction.compact import Compaction
 from memd.core.compaction.options import CompactOptions
 from memd.core.compaction.thresholds import Thresholds
 from memd.core.conversation.conversation import Conversation
-from memd.core.conversation.entries import Kind
 from memd.core.text.marker import as_context
 from memd.core.text.secrets import mask
 from memd.core.text.tokens import clip
@@ -77,7 +76,5 @@ def _recent_files(conversation: Conversation, cut: int, read: ReadFile) -> Itera
 
 def _was_allowed(conversation: Conversation, index: int) -> bool:
     """A file that the agent was refused must not reach it this way."""
-    entries = conversation.entries
-    later = (entries[at] for at in range(index, len(entries)))
-    result = next((e for e in later if e.kind is Kind.RESULT and e.call == entries[index].call), None)
-    return result is not None and not result.failed
+    result = conversation.result_of(index)
+    return result is not None and not conversation.entries[result].failed

@@ -41,13 +41,12 @@ def within(thresholds: Thresholds, working_tokens: int) -> Thresholds:
 
 def saving(conversation: Conversation, working_tokens: int, policy: Pruning) -> Saving | None:
     """None for a session that the working size would not have changed."""
-    thresholds, meter, entries = Thresholds(working_tokens), conversation.meter, conversation.entries
+    thresholds, meter = Thresholds(working_tokens), conversation.meter
     if meter.peak < thresholds.compact:
         return None
     compacted = min(meter.overhead + _KEPT_TOKENS, thresholds.after_compaction)
     actual, smaller, last_call = _Account(), _Account(), 0.0
-    for covered, usage in meter.reports:
-        now = entries[covered - 1].time if covered else 0.0
+    for (_, usage), now in zip(meter.reports, meter.counts.times, strict=True):
         cold = bool(now and last_call) and now - last_call > policy.cache_minutes * 60
         growth, last_call = usage - actual.size, now or last_call
         if usage < actual.size // 2:  # The client compacted. A smaller fall is only pruning.

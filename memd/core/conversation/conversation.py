@@ -2,19 +2,40 @@
 
 `add` only links a record in. The costly work, digests and the ledger, is left to `stage`, so that
 a caller can spread it out and a rewound stretch is never summarised for nothing.
+
+A `Snapshot` holds all that is derived, but not the records. A conversation that resumes from one
+fetches only the records that somebody looks at, and otherwise behaves as if it had been built afresh.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
-from memd.core.conversation.branch import Branch
-from memd.core.conversation.entries import Entry, Record
-from memd.core.conversation.meter import Meter
+from msgspec import Struct, field
+
+from memd.core.conversation.branch import Branch, Links
+from memd.core.conversation.checkpoints import Checkpoint, thinned
+from memd.core.conversation.entries import Entry, Kind, Record
+from memd.core.conversation.lazy import Lazy
+from memd.core.conversation.meter import Counts, Meter
 from memd.core.conversation.rounds import Rounds
-from memd.core.conversation.spans import SPAN_BYTES, Span, span_ref
+from memd.core.conversation.spans import SPAN_BYTES, ResumedSpan, Span, SpanSnapshot, span_ref
 from memd.core.extract.ledger import Ledger
 from memd.core.text.tokens import Count, LineCosts, estimate
+
+
+class Snapshot(Struct):
+    """All that a conversation has derived from its first so many `records`."""
+
+    records: int = 0
+    links: Links = field(default_factory=Links)
+    offsets: list[int] = field(default_factory=lambda: [0])
+    rounds: Rounds = field(default_factory=Rounds)
+    counts: Counts = field(default_factory=Counts)
+    spans: list[SpanSnapshot] = []
+    ledger: Ledger = field(default_factory=Ledger)
+    checkpoints: list[Checkpoint] = []
 
 
 class Conversation:
@@ -23,19 +44,40 @@ class Conversation:
     def __init__(self, records: Iterable[Record] = (), count: Count = estimate) -> None:
         self.count = count
         self.costs = LineCosts(count)
-        self.branch = Branch()
-        self.rounds = Rounds()
-        self.meter = Meter(self.rounds, count)
-        self._offsets = [0]  # For each record of the branch, the index of its first entry; then the end.
-        self._sealed: list[Span] = []
-        self._ledger = Ledger()
-        self._extracted = 0
+        self.resume(Snapshot(), list[Record]().__getitem__)
         for record in records:
             self.add(record)
 
-    @property
-    def entries(self) -> list[Entry]:
-        return self.rounds.entries
+    def resume(self, snapshot: Snapshot, fetch: Callable[[int], Record]) -> None:
+        """Become what `snapshot` was taken of. `fetch` gives the records that had been added, by number."""
+        self._added = Lazy(snapshot.records, fetch)
+        self._offsets = snapshot.offsets  # For each record of the branch, its first entry; then the end.
+        self.branch = Branch(self._added, snapshot.links)
+        self.entries = Lazy(self._offsets[-1], partial(_entry_at, self.branch.records, self._offsets))
+        self.rounds = snapshot.rounds
+        self.meter = Meter(self.entries, self.rounds, self.count, snapshot.counts)
+        self._sealed: list[Span] = [
+            ResumedSpan(n, one, self.entries) for n, one in enumerate(snapshot.spans, 1)
+        ]
+        self._ledger, self._extracted = snapshot.ledger, len(self.entries)
+        self._checkpoints = snapshot.checkpoints
+        self.unsaved_spans = 0  # Staged since then: the work that a new snapshot would save.
+
+    def snapshot(self) -> Snapshot:
+        """It shares this conversation's state, so encode it before adding to that."""
+        spans, turns = [span.snapshot() for span in self.sealed], self.ledger.turns.all
+        # Each checkpoint would be stored whole, so only one is: that which a rewind of the last turn needs.
+        checkpoints = [one for one in self._checkpoints if turns and one.entries <= turns[-1].start][-1:]
+        return Snapshot(
+            len(self._added),
+            self.branch.links,
+            self._offsets,
+            self.rounds,
+            self.meter.counts,
+            spans,
+            self._ledger,
+            checkpoints,
+        )
 
     @property
     def sealed(self) -> list[Span]:
@@ -49,15 +91,17 @@ class Conversation:
         return self._ledger
 
     def add(self, record: Record) -> None:
+        self._added.extend([record])
         leaf = self.branch.records[-1] if self.branch.records else None
         if leaf and (leaf.id, leaf.entries) == (record.id, record.entries):
             self.meter.report(record.usage)  # The same record again can only bring its usage.
             return
-        kept = self.branch.add(record)
+        kept = self.branch.add(len(self._added) - 1)
         if kept < len(self._offsets) - 1:
             self._rewind(kept)
         for added in self.branch.records[kept:]:
             if added.entries:
+                self.entries.extend(added.entries)
                 self._unseal(after=self.rounds.add(added.entries))
             self.meter.report(added.usage)
             self._offsets.append(len(self.entries))
@@ -67,6 +111,9 @@ class Conversation:
         while span := self._unextracted_span() or self._seal_next():
             self._extract(span.stop, span.ref)
             self._count_lines(span)
+            checkpoint = Checkpoint(span.number, span.stop, self._ledger).copy()
+            self._checkpoints = thinned([*self._checkpoints, checkpoint])
+            self.unsaved_spans += 1
             yield span
         self._extract(len(self.entries), span_ref(len(self._sealed) + 1))
 
@@ -81,6 +128,12 @@ class Conversation:
         """The index of the first entry at or after the record that the host calls `host_id`."""
         position = self.branch.position(host_id)
         return None if position is None else self._offsets[position]
+
+    def result_of(self, call: int) -> int | None:
+        """The index of the first result that answers the call at this index."""
+        entries, id = self.entries, self.entries[call].call
+        later = range(call, self.rounds.stop_of(call))
+        return next((at for at in later if entries[at].kind is Kind.RESULT and entries[at].call == id), None)
 
     def _count_lines(self, span: Span) -> None:
         """Digest a span and count its lines now, so that a compaction finds them counted."""
@@ -101,7 +154,7 @@ class Conversation:
     def _seal_next(self) -> Span | None:
         start, size = self._sealed[-1].stop if self._sealed else 0, 0
         starts = self.rounds.starts
-        for first, stop in pairwise(starts[bisect_left(starts, start) :]):
+        for first, stop in pairwise(map(starts.__getitem__, range(bisect_left(starts, start), len(starts)))):
             size += sum(entry.size for entry in self.entries[first:stop])
             if size >= SPAN_BYTES:
                 self._sealed.append(Span(len(self._sealed) + 1, start, self.entries[start:stop]))
@@ -118,16 +171,22 @@ class Conversation:
         length = self._offsets[-1]
         self.meter.truncate(length)
         if length < len(self.entries):
+            self.entries.truncate(length)
             self.rounds.truncate(length)
+            self._rewind_ledger(length)
             self._unseal(after=length - 1)
-            if self._extracted > length:
-                self._restart_ledger()
 
     def _unseal(self, after: int) -> None:
         while self._sealed and self._sealed[-1].stop > after:
-            self._sealed.pop()
-            self._restart_ledger()
+            self._rewind_ledger(self._sealed.pop().stop)  # Later entries may now fall into another span.
 
-    def _restart_ledger(self) -> None:
-        """A ledger cannot forget, so it is built again from the start."""
-        self._ledger, self._extracted = Ledger(), 0
+    def _rewind_ledger(self, entries: int) -> None:
+        if self._extracted > entries:
+            self._checkpoints = [one for one in self._checkpoints if one.entries <= entries]
+            last = self._checkpoints[-1].copy() if self._checkpoints else Checkpoint(0, 0, Ledger())
+            self._ledger, self._extracted = last.ledger, last.entries
+
+
+def _entry_at(records: Sequence[Record], offsets: list[int], index: int) -> Entry:
+    position = bisect_right(offsets, index) - 1
+    return records[position].entries[index - offsets[position]]

@@ -1,8 +1,14 @@
 """How full the context is: the provider's last report, plus an estimate of what came since."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import pairwise
+from operator import itemgetter
 from statistics import median
 
+from msgspec import Struct
+
+from memd.core.conversation.entries import Entry
 from memd.core.conversation.rounds import Rounds
 from memd.core.text.tokens import Count
 
@@ -12,39 +18,54 @@ _SMALLEST_SAMPLE = 200  # Below this, the host's hidden additions drown the rati
 _PLAUSIBLE_RATIO = (0.8, 2.0)
 
 
+class Counts(Struct):
+    """What a provider has reported, and what memd has counted."""
+
+    reports: list[tuple[int, int]] = []  # How many entries each report covers, and its tokens.
+    times: list[float] = []  # Of the last entry that each report covers.
+    peak: int = 0
+    reported_growth: int = 0
+    counted: dict[int, int] = {}  # By entry.
+
+
 class Meter:
     """Token counts for a conversation, scaled to what its provider reports."""
 
-    def __init__(self, rounds: Rounds, count: Count) -> None:
-        self.reports: list[tuple[int, int]] = []  # How many entries each report covers, and its tokens.
-        self.peak = 0
+    def __init__(self, entries: Sequence[Entry], rounds: Rounds, count: Count, counts: Counts) -> None:
+        self.counts = counts
+        self.reports = counts.reports
+        self._entries = entries
         self._rounds = rounds
         self._count = count
-        self._counted: dict[int, int] = {}
-        self._reported_growth = 0
         self._ratio: float | None = None
 
     def report(self, usage: int) -> None:
         if not usage:
             return
         covered, earlier = self.reports[-1] if self.reports else (0, 0)
-        self.peak = max(self.peak, usage)
-        self._reported_growth += max(0, usage - earlier)
+        self.counts.peak = max(self.peak, usage)
+        self.counts.reported_growth += max(0, usage - earlier)
         # Each block of a response can repeat its usage.
-        if self.reports and (usage == earlier or covered == len(self._rounds.entries)):
-            self.reports.pop()
-        self.reports.append((len(self._rounds.entries), usage))
+        if self.reports and (usage == earlier or covered == len(self._entries)):
+            del self.reports[-1], self.counts.times[-1]
+        self.reports.append((len(self._entries), usage))
+        self.counts.times.append(self._entries[-1].time if self._entries else 0.0)
         self._ratio = None
 
     def truncate(self, length: int) -> None:
-        self.reports = [report for report in self.reports if report[0] <= length]
-        self._counted = {index: tokens for index, tokens in self._counted.items() if index < length}
+        kept = bisect_right(self.reports, length, key=itemgetter(0))
+        del self.reports[kept:], self.counts.times[kept:]
+        self.counts.counted = {at: tokens for at, tokens in self.counts.counted.items() if at < length}
         self._ratio = None
+
+    @property
+    def peak(self) -> int:
+        return self.counts.peak
 
     @property
     def used(self) -> int:
         covered, usage = self.reports[-1] if self.reports else (0, 0)
-        end, floor = len(self._rounds.entries), self._rounds.floor
+        end, floor = len(self._entries), self._rounds.floor
         if covered >= floor:
             return usage + self.tokens(covered, end)
         return self.overhead + self.tokens(floor - 1, end)
@@ -53,7 +74,7 @@ class Meter:
     def growth(self) -> int:
         """Everything the context has gained, counted on across compactions."""
         covered = self.reports[-1][0] if self.reports else 0
-        return self._reported_growth + self.tokens(covered, len(self._rounds.entries))
+        return self.counts.reported_growth + self.tokens(covered, len(self._entries))
 
     @property
     def overhead(self) -> int:
@@ -81,7 +102,7 @@ class Meter:
         return round(self.ratio * self._raw(start, stop)) + MESSAGE_OVERHEAD * (stop - start)
 
     def _raw(self, start: int, stop: int) -> int:
-        counted, entries = self._counted, self._rounds.entries
+        counted, entries = self.counts.counted, self._entries
         for index in range(start, stop):
             if index not in counted:
                 counted[index] = self._count(entries[index].text)

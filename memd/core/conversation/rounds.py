@@ -8,19 +8,20 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
+from msgspec import Struct, field
+
 from memd.core.conversation.entries import Entry, Kind, Origin
 
 
-class Rounds:
-    """A branch's entries, grouped into rounds."""
+class Rounds(Struct):
+    """How a branch's entries are grouped into rounds. Numbers are indexes of entries."""
 
-    def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.starts: list[int] = []  # The index in `entries` at which each round begins.
-        self.summaries: list[int] = []  # The index of each earlier compaction.
-        self.checksums = [0]  # For each number of leading entries, a checksum of them.
-        self._calls: dict[str, int] = {}
-        self._responses: dict[str, int] = {}
+    starts: list[int] = []  # Where each round begins.
+    summaries: list[int] = []  # Each earlier compaction.
+    checksums: list[int] = field(default_factory=lambda: [0])  # Of each number of leading entries.
+    calls: dict[str, int] = {}  # The latest call with each id.
+    reused: list[tuple[int, str, int]] = []  # A call, its id, and the earlier call that had that id.
+    responses: dict[str, int] = {}
 
     @property
     def floor(self) -> int:
@@ -29,7 +30,7 @@ class Rounds:
 
     def add(self, record: Sequence[Entry]) -> int:
         """Append one record's entries. Returns the index up to which earlier cuts still stand."""
-        stable = len(self.entries)
+        stable = length = len(self.checksums) - 1
         own_calls = {entry.call for entry in record if entry.kind is Kind.CALL}
         others = (entry for entry in record if entry.kind is not Kind.RESULT or entry.call not in own_calls)
         earlier = [at for entry in others if (at := self._belongs_with(entry)) is not None]
@@ -38,32 +39,40 @@ class Rounds:
             del self.starts[bisect_right(self.starts, stable) :]
         elif not self.starts or any(map(_opens_a_round, record)):
             self.starts.append(stable)
-        for at, entry in enumerate(record, len(self.entries)):
+        for at, entry in enumerate(record, length):
             if entry.response and self._belongs_with(entry) is None:
-                self._responses[entry.response] = at
+                self.responses[entry.response] = at
             if entry.kind is Kind.CALL:
-                self._calls[entry.call] = at
+                if entry.call in self.calls:
+                    self.reused.append((at, entry.call, self.calls[entry.call]))
+                self.calls[entry.call] = at
             elif entry.kind is Kind.SUMMARY:
                 self.summaries.append(at)
-            self.entries.append(entry)
             said = f"{entry.kind}\0{entry.call}\0{entry.text}\0"
             self.checksums.append(zlib.crc32(said.encode(), self.checksums[-1]))
         return stable
 
     def truncate(self, length: int) -> None:
-        del self.entries[length:], self.checksums[length + 1 :]
+        del self.checksums[length + 1 :]
         for indexes in self.starts, self.summaries:
             del indexes[bisect_left(indexes, length) :]
-        # An id that was used again names its earlier call once more.
-        self._calls = {entry.call: at for at, entry in enumerate(self.entries) if entry.kind is Kind.CALL}
-        self._responses = {response: at for response, at in self._responses.items() if at < length}
+        while self.reused and self.reused[-1][0] >= length:
+            _, id, earlier = self.reused.pop()
+            self.calls[id] = earlier
+        self.calls = {id: at for id, at in self.calls.items() if at < length}
+        self.responses = {response: at for response, at in self.responses.items() if at < length}
 
     def start_of(self, index: int) -> int:
         """The first entry of the round that holds entry `index`."""
         return self.starts[bisect_right(self.starts, index) - 1]
 
+    def stop_of(self, index: int) -> int:
+        """The index after the last entry of that round."""
+        following = bisect_right(self.starts, index)
+        return self.starts[following] if following < len(self.starts) else len(self.checksums) - 1
+
     def _belongs_with(self, entry: Entry) -> int | None:
-        at = self._calls.get(entry.call) if entry.kind is Kind.RESULT else self._responses.get(entry.response)
+        at = self.calls.get(entry.call) if entry.kind is Kind.RESULT else self.responses.get(entry.response)
         return at if at is not None and at >= self.floor else None
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
+
+from msgspec import Raw, Struct, msgpack
 
 from memd.core.conversation.entries import Entry, Kind, Origin
 from memd.core.errors import NotFound
@@ -17,17 +18,30 @@ _REFERENCE = re.compile(r"([se]?)(\d{1,9})(?:-\1?(\d{1,9}))?")
 PAGE_BYTES = 45_000  # About 15K tokens, and under what any host allows a tool to return.
 
 
-@dataclass(frozen=True, eq=False)
+class SpanSnapshot(Struct, array_like=True, gc=False):
+    """What a compaction needs of a span, so that its entries can stay unread."""
+
+    start: int
+    stop: int
+    first: str
+    last: str
+    key: str
+    risk: float
+    digest: Raw  # Decoded only if the span is told of.
+
+
 class Span:
     """A run of whole rounds, of about `SPAN_BYTES`."""
 
-    number: int  # From 1.
-    start: int  # The index of its first entry in the conversation.
-    entries: Sequence[Entry]
+    def __init__(self, number: int, start: int, entries: Sequence[Entry]) -> None:
+        self.number = number  # From 1.
+        self.start, self.stop = start, start + len(entries)  # Indexes in the conversation.
+        self.first, self.last = entries[0].id, entries[-1].id
+        self._entries = entries
 
     @property
-    def stop(self) -> int:
-        return self.start + len(self.entries)
+    def entries(self) -> Sequence[Entry]:
+        return self._entries
 
     @property
     def ref(self) -> str:
@@ -36,7 +50,7 @@ class Span:
     @property
     def range(self) -> str:
         """Its place in this session, which a rewind cannot hand to other content as it can a number."""
-        return f"{self.entries[0].id}..{self.entries[-1].id}"
+        return f"{self.first}..{self.last}"
 
     @cached_property
     def key(self) -> str:
@@ -49,6 +63,40 @@ class Span:
     @cached_property
     def digest(self) -> Digest:
         return digest(self.entries, self.start)
+
+    @cached_property
+    def risk(self) -> float:
+        return self.digest.risk
+
+    def snapshot(self) -> SpanSnapshot:
+        digest = Raw(msgpack.encode(self.digest))
+        return SpanSnapshot(self.start, self.stop, self.first, self.last, self.key, self.risk, digest)
+
+
+class ResumedSpan(Span):
+    """A span that is made from its snapshot. It takes its entries from the conversation's when asked."""
+
+    def __init__(self, number: int, snapshot: SpanSnapshot, all_entries: Sequence[Entry]) -> None:
+        self.number, self.start, self.stop = number, snapshot.start, snapshot.stop
+        self.first, self.last, self.key, self.risk = (
+            snapshot.first,
+            snapshot.last,
+            snapshot.key,
+            snapshot.risk,
+        )
+        self._snapshot = snapshot
+        self._all_entries = all_entries
+
+    @cached_property
+    def entries(self) -> Sequence[Entry]:
+        return self._all_entries[self.start : self.stop]
+
+    @cached_property
+    def digest(self) -> Digest:
+        return msgpack.decode(self._snapshot.digest, type=Digest)
+
+    def snapshot(self) -> SpanSnapshot:
+        return self._snapshot
 
 
 def span_ref(number: int) -> str:

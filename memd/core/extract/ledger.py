@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from memd.core.conversation.entries import Entry, Kind, Todo, Tool
@@ -13,19 +14,20 @@ from memd.core.extract.runs import Place, Runs
 from memd.core.extract.turns import Turns
 
 
-class Ledger:
-    def __init__(self) -> None:
-        self.dialogue = Dialogue()
-        self.turns = Turns()
-        self.files = Files()
-        self.calls = Calls()
-        self.runs = Runs()
-        self.place = Place()
-        self.read: dict[str, int] = {}  # Path to the index of its latest read, oldest first.
-        self.todos: dict[str, Todo] = {}
-        self.todos_at = -1  # The index at which they last changed.
-        self.skills: dict[str, str] = {}  # Name to body, oldest first.
-        self.plan = ""
+class Ledger(Struct):
+    """It is copied and stored by its types, so what its lists and dictionaries hold must be immutable."""
+
+    dialogue: Dialogue = field(default_factory=Dialogue)
+    turns: Turns = field(default_factory=Turns)
+    files: Files = field(default_factory=Files)
+    calls: Calls = field(default_factory=Calls)
+    runs: Runs = field(default_factory=Runs)
+    place: Place = field(default_factory=Place)
+    read: dict[str, int] = {}  # Path to the index of its latest read, oldest first.
+    todos: dict[str, Todo] = {}
+    todos_at: int = -1  # The index at which they last changed.
+    skills: dict[str, str] = {}  # Name to body, oldest first.
+    plan: str = ""
 
     @property
     def quotes(self) -> list[Quote]:

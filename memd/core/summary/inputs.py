@@ -47,4 +47,4 @@ class SummaryInput:
     def risk(self, span: Span) -> float:
         """How much is lost by collapsing a span: the graver of the digest's and the model's estimate."""
         insight = self.insights.get(span.key) if self.insights else None
-        return round(max(span.digest.risk, insight.risk if insight else 0.0), 2)
+        return round(max(span.risk, insight.risk if insight else 0.0), 2)

@@ -64,8 +64,8 @@ class Shape:
     @property
     def stranded(self) -> bool:
         """Whether a late result has come for a call on the other side of the fold."""
-        rounds = self.conversation.rounds
-        results = (at for at in range(self.start, self.end) if rounds.entries[at].kind is Kind.RESULT)
+        entries, rounds = self.conversation.entries, self.conversation.rounds
+        results = (at for at in range(self.start, self.end) if entries[at].kind is Kind.RESULT)
         first = next(results, None)
         return bool(self.fold) and first is not None and rounds.start_of(first) < self.start
 

@@ -129,6 +129,8 @@ class Refresher:
                         CompactOptions(strategy="collapse"), session.thresholds
                     )
                     compact(session.inputs, session.thresholds, options)
+            if session.snapshot_due:
+                await session.keep_snapshot()
 
     async def _read_batch(self, session: Session) -> bool:
         """Returns whether there is more. If the transcript is gone, what was stored from it still serves."""
@@ -210,6 +212,8 @@ class Refresher:
         )
         session.unpublished = False
         self._backlog.to_index.add(session.id)
+        if session.snapshot_due:
+            self._backlog.to_refresh.add(session.id)
         if waiting or (has_span_jobs and session.handover_timing().due()):
             self._backlog.to_summarise.add(session.id)
         else:

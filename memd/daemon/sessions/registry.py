@@ -31,7 +31,7 @@ class Sessions:
     """The registry of sessions, stored and loaded."""
 
     def __init__(
-        self, tables: Tables, access: Access, forgotten: Forgotten, folder: Path, count: Count
+        self, tables: Tables, access: Access, forgotten: Forgotten, folder: Path, count: Count, build: str
     ) -> None:
         self.live: dict[str, Session] = {}
         self.store = tables.sessions
@@ -40,6 +40,7 @@ class Sessions:
         self._forgotten = forgotten
         self._folder = folder
         self._count = count
+        self._version = f"{build} {count.__qualname__}"  # Of snapshots.
         self._recover()
 
     def all(self) -> list[SessionState]:
@@ -213,7 +214,7 @@ class Sessions:
         state = self.known(id)
         if len(self.live) > MOST_LIVE:
             self.release_idle()
-        self.live[id] = Session(state, self.folder_of(id), self._tables, self._count)
+        self.live[id] = Session(state, self.folder_of(id), self._tables, self._count, self._version)
         return self.live[id]
 
     def _begin(self, state: SessionState) -> SessionState:

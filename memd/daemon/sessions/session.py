@@ -32,9 +32,10 @@ from memd.core.view.decisions import Decision
 from memd.core.view.shape import Shape
 from memd.daemon.background import Pace
 from memd.hosts.source import Source
+from memd.store.archive import Archive, packed
 from memd.store.files import write_whole
 from memd.store.memory_file import MemoryFile
-from memd.store.sessions import SessionState, packed
+from memd.store.sessions import SessionState
 from memd.store.tables import Tables
 
 # An editor may save in several writes; half a file would read as a mass deletion.
@@ -42,6 +43,8 @@ _SETTLE_SECONDS = 0.03
 _MOST_WAITS = 5
 _REMEMBERED_UPDATES = 200
 _USE_SECONDS = 60  # A use is stored no more often than this.
+_SNAPSHOT_SPANS = 4
+_SNAPSHOT_SHARE = 500
 _OLD_MEMORY = "MEMORY.old.md"
 _LOST = "Its history was lost with the database, so its MEMORY.md stays as it is until the history returns."
 TRIES = 3  # After so many useless answers about a span, its digest stands.
@@ -76,7 +79,7 @@ class Attempts:
 class Session:
     """A loaded session. Whoever changes it, or awaits while reading it, holds its `lock`."""
 
-    def __init__(self, state: SessionState, folder: Path, tables: Tables, count: Count) -> None:
+    def __init__(self, state: SessionState, folder: Path, tables: Tables, count: Count, version: str) -> None:
         self.state = state
         self.conversation = Conversation(count=count)
         self.memory = MemoryFile(folder)
@@ -90,6 +93,7 @@ class Session:
         self.touched = time.monotonic()
         self.unpublished = False  # MEMORY.md, the figures or the backlog do not reflect all that it holds.
         self._tables = tables
+        self._archive = Archive(tables.sessions, state.id, folder, version)
         self._decisions: list[Decision] | None = None  # Loaded by the first view.
         self._inherited = False
 
@@ -108,13 +112,19 @@ class Session:
         )
 
     async def load(self) -> None:
-        pace = Pace()
         self.conversation = Conversation(count=self.conversation.count)
-        for records in self._tables.sessions.batches(self.id):
-            for record in records:
-                self.conversation.add(record)
-            await pace.rest()
+        await Pace().through(self._archive.load(self.conversation))
         self.loaded = self.unpublished = True
+
+    @property
+    def snapshot_due(self) -> bool:
+        """A snapshot is written whole, so a long session waits for more news before its next."""
+        least = max(_SNAPSHOT_SPANS, self.state.spans_staged // _SNAPSHOT_SHARE)
+        return self.conversation.unsaved_spans >= least
+
+    async def keep_snapshot(self) -> None:
+        await anyio.to_thread.run_sync(self._archive.keep_snapshot, self.conversation)
+        self.conversation.unsaved_spans = 0
 
     def update(self, **fields: object) -> None:
         state = replace(self.state, **fields)
@@ -158,7 +168,7 @@ class Session:
             self._keep_old_memory()
             fields = fields | {"history_lost": False}
         state = replace(self.state, last_used=time.time(), behind=True, **fields)
-        self._tables.sessions.save(state, batches, restart=restart)
+        self._archive.add(state, batches, restart=restart)
         self.state, self.unpublished, self.touched = state, True, time.monotonic()
 
     def _keep_old_memory(self) -> None:

@@ -67,7 +67,8 @@ class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
     def is_written(self, conversation: Conversation) -> bool:
         """Claude Code writes every 100 ms or so. A last round that the tail holds anyway can be missing."""
         missing, rounds = unwritten(self.rows, conversation), conversation.rounds
-        has_work = any(entry.kind is Kind.RESULT for entry in conversation.entries[rounds.floor :])
+        held = reversed(range(rounds.floor, len(conversation.entries)))
+        has_work = any(conversation.entries[at].kind is Kind.RESULT for at in held)
         is_one_round = ("user", "assistant") not in pairwise(row.role for row in missing)
         is_small = sum(row.size for row in missing) < _UNWRITTEN_CHARACTERS
         return not missing or (has_work and is_one_round and is_small)
@@ -89,12 +90,16 @@ class ClaudeCodeAdapter(Adapter, frozen=True, kw_only=True):
 
 def locate(rows: Sequence[Row], conversation: Conversation) -> list[int | None]:
     """Each row's place among the entries, or None for one that the transcript does not show."""
-    by_tool_id = {(entry.kind, entry.call): at for at, entry in enumerate(conversation.entries) if entry.call}
+    calls = conversation.rounds.calls
 
     def place(row: Row) -> int | None:
-        keys = [(Kind.CALL, id) for id in row.calls] + [(Kind.RESULT, id) for id in row.results]
-        by_handle = conversation.index_of(row.handle)
-        return by_tool_id.get(keys[0]) if by_handle is None and keys else by_handle
+        if (by_handle := conversation.index_of(row.handle)) is not None:
+            return by_handle
+        if row.calls:
+            return calls.get(row.calls[0])
+        return (
+            conversation.result_of(calls[row.results[0]]) if row.results and row.results[0] in calls else None
+        )
 
     return [place(row) for row in rows]
 

@@ -1,0 +1,82 @@
+"""A session's snapshot saves work after a restart, and is never believed over its records."""
+
+import shutil
+
+import pytest
+
+from memd.store.archive import SNAPSHOT
+from tests.daemon.test_stored_history import originals, summary
+from tests.support.daemon import append
+from tests.support.sandbox import wait_for
+
+
+def snapshot_of(memd, id):
+    path = memd.places.sessions / id / SNAPSHOT
+    wait_for(path.exists)
+    return path
+
+
+def outcome(memd, id):
+    return memd.post(id, "compact", preview=True) | {"notice": ""}, originals(memd, id)
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[data.rindex(b"claim_delivery")] ^= 1
+    path.write_bytes(data)
+
+
+DAMAGE = {
+    "deleted": lambda path: path.unlink(),
+    "empty": lambda path: path.write_bytes(b""),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:5_000]),
+    "one bit": flip_a_bit,
+}
+
+
+def test_a_restart_resumes_from_the_snapshot_and_what_was_stored_after_it(memd):
+    recording, path = memd.story(tasks=3)
+    written = (snapshot := snapshot_of(memd, recording.id)).stat().st_mtime_ns
+    append(path, recording.person("Use the purple widget.") + recording.read("event"))
+    before = outcome(memd, recording.id)
+    memd.kill()
+    assert outcome(memd.serve(), recording.id) == before
+    memd.search("purple")
+    assert snapshot.stat().st_mtime_ns == written  # Had it been built afresh, it would have been saved again.
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_snapshot_that_is_lost_or_damaged_is_made_again(memd, damage):
+    recording, _ = memd.story(tasks=3)
+    snapshot, before = snapshot_of(memd, recording.id), outcome(memd, recording.id)
+    memd.stop()
+    size = snapshot.stat().st_size
+    DAMAGE[damage](snapshot)
+    damaged = snapshot.exists() and snapshot.read_bytes()
+    assert outcome(memd.serve(), recording.id) == before
+    wait_for(lambda: snapshot.exists() and snapshot.read_bytes() != damaged)
+    assert snapshot.stat().st_size == pytest.approx(size, rel=0.05)
+
+
+def test_a_snapshot_that_is_ahead_of_the_database_is_not_used(memd):
+    """As after a power cut, or when a backup of the database is put back."""
+    recording, path = memd.story(tasks=3)
+    first, whole = snapshot_of(memd, recording.id).read_bytes(), path.read_bytes()
+    before = outcome(memd, recording.id)
+    memd.stop()
+    backup = shutil.copy(memd.places.database, memd.root / "backup")
+    append(path, b"".join(recording.session(3)))
+    memd.serve()
+    wait_for(lambda: snapshot_of(memd, recording.id).read_bytes() != first)
+    memd.stop()
+    path.write_bytes(whole)
+    shutil.copy(backup, memd.places.database)
+    assert outcome(memd.serve(), recording.id) == before
+
+
+def test_words_that_are_taken_out_of_a_transcript_leave_its_snapshot(memd):
+    recording, path = memd.story(tasks=3)
+    assert b"Customers report" in snapshot_of(memd, recording.id).read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Customers report", b"They report"))
+    assert "They report" in summary(memd, recording.id)
+    assert b"Customers report" not in snapshot_of(memd, recording.id).read_bytes()
