@@ -67,6 +67,9 @@ class AsyncSession:
                 await self.record(reply)
                 return reply
 
+    async def hand_over(self, send: Callable[[list[Any]], Awaitable[Any]]) -> bool:
+        return await self._in_turn(self._session.hand_over)(self._on_the_loop(send))
+
     def _in_turn(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         """A cancelled call goes on running on its thread, so the next one has to wait for it."""
 

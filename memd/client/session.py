@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from memd.client import handover
 from memd.client.descriptions import Descriptions, described
 from memd.client.history import History, Json, is_from_model, plain, snapshot
 from memd.client.link import Link, Transport
@@ -24,6 +25,7 @@ from memd.core.compaction.thresholds import DEFAULT_WINDOW, Thresholds
 from memd.core.errors import Declined, MemdError, TooLarge, Unavailable
 from memd.core.text.refusals import says_unbound_thinking, window_in
 from memd.tools import REDUCE, TOOLS
+from memd.wire import session_route
 
 if TYPE_CHECKING:
     from memd.client.fallback import Fallback
@@ -78,6 +80,7 @@ class Session:
         opening["fold_at"] = _fold_point(fold_at, window or DEFAULT_WINDOW)
         self._link = Link(transport, opening, self._history)
         self._edits: list[Json] = []  # The daemon's last list.
+        self._sent: list[Any] = []  # The last view.
         self._carried: list[Any] = []  # The start of a history whose record the daemon does not know.
         self._fallback: Fallback | None = None
         self._standing_in = False  # The last view was the fallback's.
@@ -139,6 +142,22 @@ class Session:
             else:
                 self.record(reply)
                 return reply
+
+    def hand_over(self, send: Callable[[list[Any]], Any]) -> bool:
+        """Call it after each response. Returns at once, and says whether a hand-over was due.
+
+        If so, `send` gets the last view with one more message, on a thread of its own. It returns the
+        model's reply, or the text of that, and must run no tool and show nothing.
+        """
+        try:
+            job = self._link.ask("POST", "jobs/next", handover.OFFER) if self.state else {}
+        except MemdError:
+            return False
+        if job:
+            route = session_route(self.id, f"jobs/{job['job']}")
+            messages = [*snapshot(self._sent), {"role": "user", "content": job["prompt"]}]
+            handover.begin(send, messages, lambda answer: self._transport.request("POST", route, answer))
+        return bool(job)
 
     def tools(self, form: ToolForm = "anthropic") -> list[Json]:
         """memd's tools, as definitions for the Messages, Chat Completions or Responses API."""
@@ -228,6 +247,7 @@ class Session:
             edits = self._from_fallback(trigger)
         thinking = {"op": "remove", "part": "thinking", "message": self._unsigned}
         messages = apply(self._history, [*edits, thinking])
+        self._sent = list(messages)
         if self._provider and self.state:
             self._provider.note(len(self._history.given), messages, self.state["used"], self._thresholds)
         if self._after and self.state.get("action") == "fold":

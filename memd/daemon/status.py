@@ -15,7 +15,7 @@ from memd.daemon.search.vectors import Vectors
 from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
-from memd.daemon.sessions.session import thresholds_of
+from memd.daemon.sessions.session import makes_side_requests, thresholds_of
 from memd.daemon.sessions.watcher import Watcher
 from memd.daemon.summariser.jobs import Queue
 from memd.daemon.summariser.spend import MeteredModel
@@ -123,7 +123,7 @@ class Status:
         provider = self.config.model.provider
         if self.model.provider.excludes(state.project, state.repository):
             return None
-        if state.side_requests and (provider == "host" or not state.transcript):
+        if makes_side_requests(state, provider):
             return "side request"
         if provider == "host":  # It needs a shim that lends the client's login.
             return "standalone" if state.handover_tries.spent else None

@@ -10,7 +10,8 @@ const PULSE_SOCKET = SOCKET.replace(/\.sock$/, ".up"); // Open only while a daem
 const DEADLINE_MS = 1500;
 const START_MS = 8000; // systemd holds a request while the daemon starts.
 const HEARTBEAT_MS = 300;
-const LONGEST_WAIT_MS = 300_000;
+export const LONGEST_WAIT_MS = 300_000;
+const AT_REST_MS = 2000; // A client that was run for one prompt has quit by then, and is spared the cost.
 const RESTORED = ["briefing", "plan", "skills", "files"]; // Neither client brings these back by itself.
 const KNOWN_EDITS = ["replace_prefix", "remove thinking", "remove call", "remove result"];
 KNOWN_EDITS.push("clear result", "clear text", "append result", "append text");
@@ -126,6 +127,7 @@ export class Session {
     this.opened = null;
     this.warned = false;
     this.lending = false;
+    this.sent = null; // The last request to the model, in whatever form the client can repeat it.
     this.notice = ""; // The line about the last fold.
     this.unbriefed = false; // The client's own summary has taken the place of the briefing.
     this.forgetView();
@@ -210,23 +212,33 @@ export class Session {
   }
 
   /**
-   * Run the daemon's waiting jobs on the client's own login. Never awaited, so it delays no turn.
-   * `complete(job)` gives `{text, stop_reason, tokens}`, or `{error}` if the provider refused.
+   * Run the daemon's waiting jobs on the client's own login. Call it after a response, while the cache is
+   * warm, and never await it. `repeat(sent, prompt)` makes a side request and `complete(job)` any other.
+   * Both give `{text, stop_reason, tokens, cached_tokens, output_tokens}`, or `{error}`.
    */
-  async lend(complete) {
+  async lend({ repeat, complete }) {
     if (this.lending) return;
     this.lending = true;
     try {
       while (true) {
-        const job = await this.post("jobs/next", {}, askPatiently);
+        const { sent } = this; // By the time of the answer, a fold may have changed it.
+        const job = await this.post("jobs/next", { side_request: Boolean(sent) }, askPatiently);
         if (!job.job) return;
-        await this.post(`jobs/${job.job}`, await complete(job), askPatiently);
+        const answer = await (job.side_request ? repeat(sent, job.prompt) : complete(job));
+        await this.post(`jobs/${job.job}`, answer, askPatiently);
+        if (job.side_request) return;
       }
     } catch {
       // The daemon is away or the client is quitting. Either way the job is offered again later.
     } finally {
       this.lending = false;
     }
+  }
+
+  /** The same once a turn has ended, unless the person goes on at once. */
+  lendAtRest(login) {
+    const { sent } = this;
+    setTimeout(() => this.sent === sent && this.lend(login), AT_REST_MS).unref?.();
   }
 }
 

@@ -21,12 +21,13 @@ from memd.core.text.secrets import mask
 from memd.core.text.tokens import estimate
 from memd.models import prompts, source
 from memd.models.checks import Grounds, plain, whole_sentences
-from memd.models.model import Rejected, Reply, Request
+from memd.models.model import UNKNOWN, Rejected, Reply, Request
 from memd.models.outline import outline
 from memd.models.source import newest, tagged
 
 _MAX_TOKENS = 8_000  # Several times a good answer, because some models think first.
 _LONGEST_ANSWER_TOKENS = 16_000
+_LEAD_IN_TOKENS = 100
 _WORDS = (100, 750)  # The least and the most to ask for.
 _TOKENS_FOR_A_WORD = 14  # Of a summary's budget, which holds the history and much else too.
 _MOST_MESSAGES = 100
@@ -88,6 +89,8 @@ class Question:
         if estimate(text) > _LONGEST_ANSWER_TOKENS or prompts.HANDOVER[:100] in text:
             raise Rejected("it is not the hand-over that was asked for")
         sections = outline(_POSING.sub("", text), list(Heading))
+        if reply.stop_reason == UNKNOWN and len(sections) == 1 and estimate(text) < _LEAD_IN_TOKENS:
+            raise Rejected("it may be only the words before a tool call")
         grounds = Grounds("\n".join(self.evidence), self.typed)
         lasting = _sound(sections.get(Heading.LASTING, ()), grounds)
         return Handover(

@@ -12,6 +12,8 @@ from memd.core.text.tokens import estimate
 # Some templates put the opening tag in the prompt. A closing tag inside a sentence is only spoken of.
 _REASONING = re.compile(r"\s*<think>.*?</think>|.*?</think>(?=[ \t]*[\r\n{])", re.DOTALL)
 
+UNKNOWN = "unknown"  # The stop reason from a client that does not tell it.
+
 
 class Request(Struct, frozen=True):
     """One question for a model."""
@@ -44,7 +46,7 @@ class Reply(Struct, frozen=True):
             raise Rejected("the model refused")
         if self.stop_reason in ("tool_use", "tool_calls", "tool-calls", "toolUse"):
             raise Rejected("the model called a tool")
-        if self.stop_reason not in ("end_turn", "stop"):
+        if self.stop_reason not in ("end_turn", "stop", "stop_sequence", UNKNOWN):
             raise Rejected("it was cut off")
         reasoning = _REASONING.match(self.text)
         return self.text[reasoning.end() :].lstrip() if reasoning else self.text

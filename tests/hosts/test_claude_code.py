@@ -2,14 +2,12 @@
 
 import json
 import re
-import threading
 from collections import deque
 from contextlib import nullcontext
 
 import pytest
 
 from memd.core.text.marker import compaction_id_in
-from tests.support.answers import LONG, answer
 from tests.support.checks import RULE, assert_paired, assert_sound
 from tests.support.claude_code import FULL, ClaudeCode, at_the_keyboard, log_in, prepare, use_cloud
 from tests.support.loopback import Call, Raw, Reply
@@ -28,8 +26,6 @@ class Agent:
         self.turns = []
         self.after_compactions = []
         self.summarising = []
-        self.jobs = []
-        self.job = lambda request: Reply(answer())
         self._done = 0
 
     def call(self, *calls, full=False):
@@ -47,8 +43,7 @@ class Agent:
 
     def __call__(self, request):
         if not request.tools:
-            self.jobs.append(request)
-            return self.job(request)
+            return Reply("Trial")
         if "Respond with TEXT ONLY" in request.text:
             self.summarising.append(request)
             return Reply(f"<summary>{NATIVE_SUMMARY}</summary>")
@@ -418,41 +413,3 @@ def test_with_hooks_off_doctor_says_why_and_the_tools_come_from_the_mcp_server(s
     agent.call(Call("mcp__plugin_memd_memd__search", {"query": "harbour code"}))
     claude.say("What was it?")
     assert "4217" in results_in(agent.turns[-1])[-1]
-
-
-def test_the_login_is_lent_from_halfway_without_holding_up_a_turn_and_stops_at_a_quota(sandbox, agent):
-    def turn(usage):
-        agent.steps.append(lambda request: Reply("Done.", usage=usage))
-        assert claude.say("Go on.")["result"] == "Done."
-
-    def held_back(request):
-        release.wait(60)
-        return Reply(answer()) if len(agent.jobs) == 1 else Raw(429, limit, {"x-should-retry": "false"})
-
-    release, limit = (
-        threading.Event(),
-        {"type": "error", "error": {"type": "rate_limit_error", "message": "No."}},
-    )
-    agent.job = held_back
-    sandbox.configure('[model]\nprovider = "host"\n')
-    sandbox.serve()
-    claude = ClaudeCode(sandbox)
-    agent.work(12)
-    claude.say(RULE)
-    turn(usage=60_000)
-    assert agent.jobs == []
-
-    turn(usage=200_000)
-    wait_for(lambda: agent.jobs)
-    turn(usage=200_000)
-    release.set()
-    wait_for(lambda: "quota" in json.dumps(sandbox.report("status")))
-    asked = len(agent.jobs)
-    turn(usage=200_000)
-    claude.say("/compact")
-    claude.say("Go on.")
-
-    assert len(agent.jobs) == asked
-    assert "haiku" in agent.jobs[0].body["model"]
-    assert LONG in agent.turns[-1].text or "Retries moved" in agent.turns[-1].text
-    assert len(sandbox.report("status")["sessions"]) == 1

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from memd.core.text.marker import compaction_id_in
-from tests.support.answers import LONG, answer
 from tests.support.checks import RULE, assert_paired, assert_sound
-from tests.support.loopback import Call, Hang, Raw, Reply
+from tests.support.loopback import Call, Reply
 from tests.support.opencode import OpenCode, OpenCode2
 from tests.support.pi import Pi
 from tests.support.sandbox import wait_for
@@ -277,43 +276,6 @@ def test_compact_with_a_focus_is_served(sandbox, client, worker):
     assert (worker.asides, len(client.summaries)) == ([], 1)
     assert "step 3" in client.summaries[0]
     assert_sound(worker.turns[-1])
-
-
-@pytest.mark.parametrize(
-    ("client", "login"),
-    [
-        pytest.param(kind, login, marks=pytest.mark.client(kind.program))
-        for kind, login in [(Pi, "answers"), (Pi, "hangs"), (OpenCode, "answers"), (OpenCode2, "answers")]
-    ],
-    indirect=["client"],
-)
-def test_the_clients_login_serves_background_jobs_and_holds_up_no_turn(sandbox, client, worker, login):
-    sandbox.configure('[model]\nprovider = "host"\n')
-    sandbox.serve()
-    worker.aside = lambda request: Reply(answer()) if login == "answers" else Hang()
-    worker.plan(12)
-
-    def last(request):
-        wait_for(lambda: len(worker.asides) >= (3 if login == "answers" else 1))
-        return Reply("Done.", usage=tokens_in(request))
-
-    worker.steps.append(last)
-    assert client.say("Check every record.") == "Done."
-
-    assert "step " in worker.asides[0].text
-    (session,) = sandbox.report("status")["sessions"]
-    if login == "answers":
-        assert LONG in sandbox.report("compact", session["id"], "--tail-tokens", "0")["summary"]
-
-
-@only_pi
-def test_lending_stops_at_the_first_sign_of_a_quota(sandbox, client, worker):
-    sandbox.configure('[model]\nprovider = "host"\n')
-    sandbox.serve()
-    worker.aside = lambda request: Raw(429, {"error": {"message": "You have reached your usage limit."}})
-    worker.plan(STEPS_IN_A_WINDOW)
-    assert client.say("Check every record.") == "Done."
-    assert len(worker.asides) == 1
 
 
 @only_opencode

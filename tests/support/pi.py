@@ -9,13 +9,13 @@ from tests.support.terminal import Terminal
 class Pi:
     name = program = "pi"
 
-    def __init__(self, sandbox, model, window, output):
+    def __init__(self, sandbox, model, window, output, api="openai-completions"):
         self.sandbox = sandbox
         self.folder = sandbox.home / ".pi" / "agent"
         self.shim = self.folder / "extensions" / "memd.js"
         self.shown = ""  # What the person has been told.
         sandbox.env |= {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
-        provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions", "apiKey": "not-a-key"}
+        provider = {"baseUrl": f"{model.url}/v1", "api": api, "apiKey": "not-a-key"}
         provider["models"] = [{"id": "scripted", "contextWindow": window, "maxTokens": output}]
         settings = {"compaction": {"reserveTokens": output, "keepRecentTokens": window // 8}}
         self.folder.mkdir(parents=True)

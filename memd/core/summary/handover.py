@@ -5,18 +5,22 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from memd.core.conversation.entries import Entry, Kind, Origin, Tool
-from memd.core.conversation.spans import Span
+from memd.core.conversation.spans import Span, entry_ref
 from memd.core.handover.handover import Handover, Heading, Topic
 from memd.core.memory.facts import Line, Overlay, key_of
 from memd.core.summary.budget import Candidate, Focus, Part, Tier, propose
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.priorities import Priority
+from memd.core.summary.state import State
 from memd.core.summary.withdrawals import Withdrawals
+from memd.core.text.clipping import both_ends
 from memd.core.text.escaping import indented, one_line
 from memd.core.text.sentences import sentences
 
 _POINT_BYTES = 4_000
 _TITLE_BYTES = 120
+_CALL_BYTES = 300
+_MOST_CALLS = 60
 _BACKGROUND = (Heading.DECISIONS, Heading.FINDINGS)  # Work can go on without these; not without the rest.
 _STEP = 0.001  # Between the places of lines that follow one entry, or one title.
 
@@ -26,18 +30,16 @@ def with_handover(
     candidates: list[Candidate],
     spans: Sequence[Span],
     focus: Focus,
-    shown: Collection[float],
+    state: State,
 ) -> list[Candidate]:
-    """The candidates for a summary of `spans`, once the hand-over has taken the place of what it tells.
-
-    `shown` has the entries that the state quotes.
-    """
+    """The candidates for a summary of `spans`, once the hand-over has taken the place of what it tells."""
     if not (handover := inputs.handover) or not spans:
         return candidates
     withdrawals = Withdrawals(inputs.overlay)
     return [
         *_rearranged(inputs, handover, candidates, spans, focus),
-        *history_candidates(inputs, spans, withdrawals, focus, shown),
+        *history_candidates(inputs, spans, withdrawals, focus, state.shown),
+        *_unseen_calls(inputs, range(handover.seen, spans[-1].stop), state, withdrawals),
         *_topic_candidates(handover, _dating(inputs, handover, spans[-1].stop), withdrawals, focus),
     ]
 
@@ -119,8 +121,29 @@ def _rearranged(
             continue
         if earlier := [line for line in one.lines if line.at < handover.seen and not is_told(line)]:
             yield one._replace(lines=earlier)
-        if later := [line for line in one.lines if line.at >= handover.seen]:
+        if later := [line for line in one.lines if line.at >= handover.seen and not line.lists]:
             yield one._replace(part=Part.SINCE, slot=(Part.SINCE, one.slot), lines=later, span=0)
+
+
+def _unseen_calls(
+    inputs: SummaryInput, unseen: range, state: State, withdrawals: Withdrawals
+) -> Iterator[Candidate]:
+    """A line for each, newest first, so that no step which is done is taken for one that remains."""
+    entries, results, age = inputs.conversation.entries, {}, 0
+    for at in reversed(unseen):
+        entry = entries[at]
+        if entry.kind is Kind.RESULT:
+            results[entry.call] = entry
+        is_hidden = any(f"file:{path}" in inputs.overlay.hidden for path in entry.paths)
+        if entry.kind is not Kind.CALL or entry.tool is Tool.TODO or at in state.called or is_hidden:
+            continue
+        if (age := age + 1) > _MOST_CALLS:
+            return
+        text = both_ends(
+            f"Called [{entry_ref(at)}]: {state.call(entry, results.get(entry.call))}", _CALL_BYTES
+        )
+        for line in withdrawals.lines([Line(at, " ".join(text.split()))]):
+            yield propose(Priority.UNSEEN_CALL, Part.SINCE, line, age=age)
 
 
 def _topic_candidates(

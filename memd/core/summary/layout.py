@@ -128,7 +128,7 @@ def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus:
     ]
     if withdrawals.withdrawn:
         candidates = [one._replace(lines=withdrawals.lines(one.lines)) for one in candidates]
-    candidates = with_handover(inputs, candidates, spans, focus, state.shown)
+    candidates = with_handover(inputs, candidates, spans, focus, state)
     return [*rules, *reference.note_candidates(inputs, elsewhere=ruled), *candidates]
 
 

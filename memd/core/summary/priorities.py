@@ -23,6 +23,7 @@ class Priority(float, Enum):
     TODO = 2.4
     HANDOVER_BACKGROUND = 2.35  # Its decisions and findings.
     LAST_ROUNDS = 2.3  # What the agent last said and did, when no tail shows it.
+    UNSEEN_CALL = 2.25  # A call that the hand-over did not see, and no tail shows.
     LIKELY_RULE = 2.2  # A sentence of the person's that may bind later work, whatever its age.
     MESSAGE_START = 2.1  # An earlier message of the person's, in a few lines.
     CHANGED_FILE = 2.0

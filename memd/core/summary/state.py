@@ -38,6 +38,7 @@ class State:
 
     def __init__(self, inputs: SummaryInput, cut: int) -> None:
         self.shown: set[float] = set()  # The entries that the story need not repeat.
+        self.called: set[int] = set()  # The calls that it lists as the last.
         self._inputs = inputs
         self._ledger = ledger = inputs.conversation.ledger
         self._entries = inputs.conversation.entries
@@ -215,12 +216,14 @@ class State:
                     at, "Last rounds, the agent said", Priority.LAST_ROUNDS, Priority.STATE_DETAIL
                 )
             elif not any(f"file:{path}" in self._inputs.overlay.hidden for path in entry.paths):
-                call = self._call(entry, results.get(entry.call))
+                call = self.call(entry, results.get(entry.call))
+                self.called.add(at)
                 text = f"Last rounds, the agent called [{entry_ref(at)}]: {call}"
                 lengths = (Priority.LAST_ROUNDS, shorten(text, _START_BYTES)), (Priority.STATE_DETAIL, text)
                 yield from self._item(key_of("progress", text), *lengths, age=age)
 
-    def _call(self, call: Entry, result: Entry | None) -> str:
+    def call(self, call: Entry, result: Entry | None) -> str:
+        """A call and what came of it, on one line."""
         files = ", ".join(relative(path, self._folder) for path in call.paths)
         asked = one_line(
             f"{call.name} {files or short_paths((call.subject or call.text)[:600])}", _START_BYTES

@@ -19,7 +19,7 @@ from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.naming import is_named_by
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.rereading import read_whole, take_over
-from memd.daemon.sessions.session import Session, Write
+from memd.daemon.sessions.session import Session, Write, makes_side_requests
 from memd.hosts import HOSTS, open_source
 from memd.hosts.adapter import LAGGING, Position
 from memd.hosts.files import last_written
@@ -199,7 +199,7 @@ class Refresher:
         """Update the figures that `status` shows, and hand the session on to the index and the model."""
         state, conversation = session.state, session.conversation
         provider, handover = self._config.model.provider, session.inputs.handover
-        has_span_jobs = provider != "none" and not (provider == "host" and state.side_requests)
+        has_span_jobs = provider != "none" and not makes_side_requests(state, provider)
         waiting = len(session.unsummarised()) if has_span_jobs else 0
         session.update(
             context_tokens=conversation.meter.used if state.behind else state.context_tokens,

@@ -65,6 +65,11 @@ def thresholds_of(state: SessionState) -> Thresholds:
     return own_loop(usual.window, state.max_output, state.host_threshold, state.fold_at)
 
 
+def makes_side_requests(state: SessionState, provider: str) -> bool:
+    """A client does so only on its own login. A program does so whenever it offers to."""
+    return state.side_requests and (provider == "host" or not state.transcript)
+
+
 @dataclass
 class Attempts:
     """How asking a model about a session's spans has gone so far, by span key."""

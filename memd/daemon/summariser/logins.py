@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from memd.core.errors import NotFound
 from memd.core.handover.timing import Due
+from memd.core.text.refusals import says_too_long
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.session import Session, thresholds_of
 from memd.daemon.summariser.handovers import HandoverJob
@@ -93,7 +94,7 @@ class HostLogins:
         if not lease.is_login:
             await self._jobs.postpone(lease.job)
             self._model.report("A program's own request for a hand-over failed.")
-        elif _QUOTA.search(error):
+        elif _QUOTA.search(error) and not says_too_long(error):
             self._model.spend.stop(host)
             self._model.report(f"The {host} login met a quota, so memd leaves it alone until 00:00 UTC.")
         else:

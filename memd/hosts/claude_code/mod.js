@@ -17,10 +17,12 @@ const PULSE_MS = 800; // All that a frozen daemon costs.
 const LONGEST_MS = 300_000; // Some strategies wait for a model.
 const THRESHOLD_MARGIN = 13_000; // How far the usual threshold lies under the window that is usable.
 const LEAST_THRESHOLD = 1_000; // That the daemon takes.
+const WRITTEN_MS = 300; // The transcript lags behind a response.
+const AT_REST_MS = 2_000; // A client that was run for one prompt has quit by then, and is spared the cost.
 
 const told = new Set();
 const summaries = new Map(); // By marker: what to answer Claude Code's own summarising request with.
-let lending = false;
+const lending = new Set(); // The agents, the main one being undefined, for which a job is sought or run.
 
 export function register(on) {
   on("session.start", async ($, e, next) => {
@@ -71,9 +73,14 @@ export function register(on) {
     return { value: asModelReply(`<summary>${held.summary}</summary>`, JSON.parse(body).stream) };
   });
 
+  on("tool.call", ($, e, next) => {
+    $.clock.after(WRITTEN_MS, () => lendLogin($, e.agentId));
+    return next(e);
+  });
+
   on("turn.complete", ($, e, next) => {
     if (!e.agentId) $.clock.after(0, () => showSign($));
-    if (!e.agentId) $.clock.after(0, () => lendLogin($));
+    if (!e.agentId) $.clock.after(AT_REST_MS, () => lendLogin($));
     return next(e);
   });
 }
@@ -121,22 +128,26 @@ async function describe($, e) {
   };
 }
 
-// Runs after a turn, never in one. Unless `provider = "host"`, the daemon has no job to give.
-async function lendLogin($) {
-  if (lending) return;
-  lending = true;
+// Runs beside the agent, after a response. Unless `provider = "host"`, the daemon has no job to give.
+async function lendLogin($, agentId) {
+  if (lending.has(agentId)) return;
+  lending.add(agentId);
   try {
-    const { context } = await $.session.usage({ breakdown: "summary" });
-    const limits = { window: context.window, threshold: await threshold($, context.breakdown) };
-    const session = await open($, undefined, limits);
+    const session = await open($, agentId, agentId ? {} : await limits($));
     for (let job; (job = await nextJob($, session)).job; ) {
-      await ask($, `${session}/jobs/${job.job}`, await complete($, job));
+      await ask($, `${session}/jobs/${job.job}`, await complete($, job, agentId));
+      if (job.side_request) return; // The next has to follow a response too, or the cache may be cold.
     }
   } catch {
-    // The daemon is away; the next turn asks again.
+    // The daemon is away; the next response asks again.
   } finally {
-    lending = false;
+    lending.delete(agentId);
   }
+}
+
+async function limits($) {
+  const { context } = await $.session.usage({ breakdown: "summary" });
+  return { window: context.window, threshold: await threshold($, context.breakdown) };
 }
 
 // The threshold that Claude Code reports leaves out its percentage setting, which can only lower it.
@@ -149,15 +160,24 @@ async function threshold($, { autoCompactThreshold: reported } = {}) {
 async function nextJob($, session) {
   const { rateLimits } = await $.session.usage();
   const quota_used = Math.max(0, ...rateLimits.map((limit) => limit.percentUsed));
-  return ask($, `${session}/jobs/next`, { quota_used });
+  return ask($, `${session}/jobs/next`, { quota_used, side_request: true });
 }
 
-async function complete($, { system, prompt, max_tokens }) {
+// With `from`, this is `$.model.fork` as a single request. It shows a tool call, and serves subagents too.
+async function complete($, { side_request, system, prompt, max_tokens }, agentId) {
   try {
-    const request = { model: "haiku", system, prompt, maxTokens: max_tokens, timeoutMs: 120_000 };
-    const reply = await $.model.complete(request);
-    if (!reply.isAnswered) return { error: [reply.reason, reply.status, reply.error].join(" ").trim() };
-    return { text: reply.text, tokens: reply.usage.input_tokens + reply.usage.output_tokens };
+    const asked = side_request ? { from: { agentId } } : { model: "haiku", system, maxTokens: max_tokens };
+    const reply = await $.model.complete({ ...asked, prompt, timeoutMs: LONGEST_MS });
+    if (reply.reason === "api-error") return { error: [reply.status, reply.error].join(" ") };
+    const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens } = reply.usage;
+    const calls = reply.content?.some((block) => block.type === "tool_use");
+    return {
+      text: reply.text ?? "",
+      stop_reason: calls ? "tool_use" : reply.isAnswered ? "end_turn" : reply.reason,
+      tokens: input_tokens + output_tokens + cache_read_input_tokens + cache_creation_input_tokens,
+      cached_tokens: cache_read_input_tokens,
+      output_tokens,
+    };
   } catch (error) {
     return { error: error.message };
   }
@@ -177,8 +197,8 @@ async function transcript($, agentId) {
   return agentId ? transcriptPath.replace(/\.jsonl$/, `/subagents/agent-${agentId}.jsonl`) : transcriptPath;
 }
 
-async function open($, agentId, limits = {}) {
-  const session = await ask($, "/v1/sessions", { transcript: await transcript($, agentId), ...limits });
+async function open($, agentId, known = {}) {
+  const session = await ask($, "/v1/sessions", { transcript: await transcript($, agentId), ...known });
   return `/v1/sessions/${encodeURIComponent(session.id)}`;
 }
 

@@ -1,7 +1,8 @@
 """A loopback server between Codex and a custom provider.
 
 It answers a compaction with memd's summary. Everything else, and any compaction that the daemon does
-not serve, goes to the provider and comes back byte for byte.
+not serve, goes to the provider and comes back byte for byte. After a turn's request it may
+make a side request of its own, for the hand-over.
 """
 
 import json
@@ -12,13 +13,14 @@ from uuid import UUID
 
 import anyio
 import httpx2
+from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from memd.core.errors import MemdError
 from memd.hosts.codex.gateway_config import GatewayConfig
-from memd.hosts.codex.installer import home
+from memd.hosts.codex.side_requests import SideRequests, rollout_of
 from memd.hosts.decoding import mapping, mappings
 from memd.hosts.source import Json
 from memd.wire import Wire
@@ -36,6 +38,7 @@ class Gateway:
         self._socket = socket
         timeout, limits = httpx2.Timeout(None, connect=30), httpx2.Limits(max_connections=None)
         self._client = httpx2.AsyncClient(timeout=timeout, limits=limits)
+        self._side_requests = SideRequests(self._client, Wire(socket))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._answer(Request(scope, receive))
@@ -53,29 +56,24 @@ class Gateway:
         return await self._forward(request, (slash + path).decode("latin-1"), body)
 
     async def _summary(self, request: Request, body: bytes) -> str | None:
+        thread, turn = _thread_and_turn(request)
+        if not thread or turn.get("request_kind") != "compaction":
+            return None
         try:
-            turn = mapping(json.loads(request.headers.get("x-codex-turn-metadata", "{}")))
-            if turn.get("request_kind") != "compaction":
-                return None
-            thread = UUID(request.headers.get("thread-id", ""))
             return await anyio.to_thread.run_sync(self._ask_daemon, thread, turn, mapping(json.loads(body)))
         except (MemdError, OSError, ValueError):
             return None
 
     def _ask_daemon(self, thread: UUID, turn: Json, body: Json) -> str | None:
-        items = mappings(body.get("input"))
-        # A thread goes on in a new file after a revert.
-        rollouts = sorted(
-            home().glob(f"sessions/*/*/*/*{thread}*.jsonl"), key=lambda file: file.stat().st_mtime
-        )
+        items, rollout = mappings(body.get("input")), rollout_of(thread)
         # The remote kind of compaction wants an item that only the provider can make.
-        if not rollouts or not items or items[-1].get("type") == "compaction_trigger":
+        if not rollout or not items or items[-1].get("type") == "compaction_trigger":
             return None
         results = [item.get("call_id") for item in items if str(item.get("type")).endswith("call_output")]
         Wire(self._socket, _PULSE_SECONDS).get("/v1/health")
         answer = Wire(self._socket, _ANSWER_SECONDS).post(
             "/v1/hosts/codex/compact",
-            transcript=str(rollouts[-1]),
+            transcript=str(rollout),
             last_result=results[-1] if results else None,
             automatic=mapping(turn.get("compaction")).get("trigger") != "manual",
         )
@@ -93,7 +91,18 @@ class Gateway:
             return _error(502, f"memd's gateway could not reach the provider ({type(error).__name__}).")
         response = StreamingResponse(_relayed(upstream), upstream.status_code)
         response.raw_headers = _end_to_end(upstream.headers.raw)
+        thread, turn = _thread_and_turn(request)
+        if thread and turn.get("request_kind") == "turn" and upstream.is_success:
+            response.background = BackgroundTask(self._side_requests.offer, thread, outgoing)
         return response
+
+
+def _thread_and_turn(request: Request) -> tuple[UUID | None, Json]:
+    try:
+        turn = mapping(json.loads(request.headers.get("x-codex-turn-metadata", "{}")))
+        return UUID(request.headers.get("thread-id", "")), turn
+    except ValueError:
+        return None, {}
 
 
 async def _relayed(upstream: httpx2.Response) -> AsyncIterator[bytes]:

@@ -10,6 +10,10 @@ export const isCompaction = (part) => part.type === "compaction";
 export const textOf = (parts) =>
   parts.flatMap((part) => (part.type === "text" && !part.synthetic ? part.text : [])).join("\n");
 
+/** What is known of each message, in the order of the transcript. */
+export const inOrder = (messages) =>
+  messages.map(({ info }) => info).sort((a, b) => a.time.created - b.time.created || (a.id < b.id ? -1 : 1));
+
 export function formFor(sessionID) {
   return {
     fromText: (text, at) => ({

@@ -5,10 +5,10 @@
 
 import { applyEdits, askSign, listTools, NO_SUBTASKS, runCommand, Session } from "../shim.js";
 import { DATABASE } from "./database.js";
-import { completion, formFor, isCompaction, limits, modelNamed, textOf } from "./forms.js";
+import { completion, formFor, inOrder, isCompaction, limits, modelNamed, textOf } from "./forms.js";
+import { Login } from "./login.js";
 
 const PROVIDER = "memd";
-const TEMPORARY = "memd: temporary"; // The daemon never reads a session with this title.
 const COMMAND = "memd";
 const READING_MS = { least: 5_000, perCharacter: 15 }; // How long a toast stays.
 
@@ -25,7 +25,6 @@ class OpenCodeSession extends Session {
 
 export const MemdPlugin = async ({ client, directory }) => {
   const sessions = new Map();
-  const temporary = new Set();
   const tools = await listTools();
   let serving = false; // Without its provider, each fold would be recorded at the price of a real summary.
   let settings = {};
@@ -34,6 +33,7 @@ export const MemdPlugin = async ({ client, directory }) => {
 
   const data = async (call, request) => (await call({ ...request, throwOnError: true })).data;
   const api = (name, request) => data(client.session[name].bind(client.session), request);
+  const login = new Login(api);
   const catalogue = async () => (models ??= await data(client.config.providers.bind(client.config)));
 
   function show(message, level) {
@@ -64,25 +64,6 @@ export const MemdPlugin = async ({ client, directory }) => {
     const { providers, default: defaults } = await catalogue();
     const { id } = providers.find(({ id }) => id !== PROVIDER) ?? { id: PROVIDER };
     return { providerID: id, modelID: defaults[id] };
-  }
-
-  /** One answer from the person's own model, in a child session that is deleted afterwards. */
-  async function borrow(parentID, text, options) {
-    const { id } = await api("create", { body: { parentID, title: TEMPORARY } });
-    temporary.add(id);
-    try {
-      // The person's own permissions would otherwise give even the compaction agent its tools back.
-      const body = { ...options, tools: { "*": false }, parts: [{ type: "text", text }] };
-      await api("prompt", { path: { id }, body });
-      // Not the last message: after a long prompt, that is an attempt to compact this session too.
-      const [, { info, parts }] = await api("messages", { path: { id } });
-      if (info.error?.name === "MessageAbortedError") throw new Error("The request was interrupted.");
-      if (info.error) return { error: info.error.data?.message ?? info.error.name };
-      return { text: textOf(parts), stop_reason: info.finish, tokens: info.tokens?.total };
-    } finally {
-      await client.session.delete({ path: { id } });
-      temporary.delete(id);
-    }
   }
 
   const recent = (id) => api("messages", { path: { id }, query: { limit: 4 } });
@@ -128,7 +109,7 @@ export const MemdPlugin = async ({ client, directory }) => {
     let prompt = typeof content === "string" ? content : textOf(content);
     if (hidden) prompt = prompt.replace(hidden.metadata.memd_notice, () => hidden.text);
     const model = ownCompactionModel ?? session.model;
-    const { text, error } = await borrow(id, prompt, { agent: "compaction", model });
+    const { text, error } = await login.ask(id, prompt, { agent: "compaction", model });
     if (!text) throw new Error(error ?? "The model wrote no summary.");
     return text;
   }
@@ -165,29 +146,27 @@ export const MemdPlugin = async ({ client, directory }) => {
     Object.assign(session, { recording: false, queued: undefined });
   }
 
-  async function shape(id, session, messages) {
-    const byTime = messages
-      .map(({ info }) => info)
-      .sort((a, b) => a.time.created - b.time.created || (a.id < b.id ? -1 : 1));
+  /** What `Session.lend` needs. */
+  function loginOf({ id, model }) {
+    return {
+      repeat: (sent, prompt) => login.repeat(id, sent, prompt),
+      complete: ({ prompt, system }) => login.ask(id, prompt, { agent: PROVIDER, model, system }),
+    };
+  }
+
+  async function shape(id, session, messages, prompt) {
     if (session.compacting && !session.head) {
       session.head = messages.at(-1).info.id; // This call holds only what is to be summarised.
     } else {
       session.compacting = false; // One that was interrupted never reached the provider.
-      await useModel(session, byTime.findLast((info) => info.role === "user").model);
+      await useModel(session, prompt.model);
       await session.refreshView();
       if (session.unrecorded) record(id, session);
-      session.lend((job) =>
-        borrow(id, job.prompt, { agent: PROVIDER, model: session.model, system: job.system }),
-      );
     }
     if (!session.edits.length) return;
     const items = messages.map((message) => ({ id: message.info.id, message }));
-    const edited = applyEdits(
-      items,
-      byTime.map((info) => info.id),
-      session.edits,
-      formFor(id),
-    );
+    const order = inOrder(messages).map((info) => info.id);
+    const edited = applyEdits(items, order, session.edits, formFor(id));
     messages.splice(0, messages.length, ...edited); // OpenCode goes on with the same array.
   }
 
@@ -236,12 +215,13 @@ export const MemdPlugin = async ({ client, directory }) => {
     },
 
     async "tool.execute.before"({ tool, sessionID }) {
+      login.refuseWork(sessionID);
       if (tool === "task" && sessions.get(sessionID)?.noSubtasks) throw new Error(NO_SUBTASKS);
     },
 
     async "chat.message"({ sessionID: id }, { message, parts }) {
       if (message.model.providerID === PROVIDER) message.model = await defaultModel();
-      if (temporary.has(id) || !parts.length) return;
+      if (login.owns(id) || !parts.length) return;
       const session = sessionOf(id);
       await session.attempt(async () => {
         if (session.recording && !session.compacting) await withdrawRecord(id, session);
@@ -270,18 +250,27 @@ export const MemdPlugin = async ({ client, directory }) => {
       if (template) template.metadata = { ...template.metadata, memd_typed: `/${command} ${rest}`.trim() };
     },
 
-    async "chat.params"({ sessionID: id, message }) {
+    async "chat.params"({ sessionID: id, message }, { options }) {
+      login.shareCacheKey(id, options);
       if (sessions.get(id)?.compacting) sessions.get(id).model = message.model;
+    },
+
+    async "chat.headers"({ sessionID }, { headers }) {
+      login.shareRoute(sessionID, headers);
     },
 
     async "experimental.chat.messages.transform"(_input, { messages }) {
       const id = messages[0]?.info.sessionID;
-      if (serving && id && !temporary.has(id))
-        await sessionOf(id).attempt(() => shape(id, sessionOf(id), messages));
+      if (login.owns(id)) return login.shape(id, messages);
+      if (!serving || !id) return;
+      const session = sessionOf(id);
+      const prompt = inOrder(messages).findLast(({ role }) => role === "user");
+      await session.attempt(() => shape(id, session, messages, prompt));
+      if (!session.compacting) session.sent = { messages: [...messages], prompt };
     },
 
     async "experimental.session.compacting"({ sessionID }) {
-      if (temporary.has(sessionID)) return;
+      if (login.owns(sessionID)) return login.abort(sessionID);
       Object.assign(sessionOf(sessionID), { compacting: true, head: undefined, keepTail: undefined });
     },
 
@@ -299,8 +288,14 @@ export const MemdPlugin = async ({ client, directory }) => {
     },
 
     async event({ event }) {
-      if (event.type === "session.deleted") sessions.delete(event.properties.info.id);
-      if (event.type === "message.removed") sessions.get(event.properties.sessionID)?.forgetView();
+      const { info, sessionID = info?.sessionID } = event.properties;
+      const session = sessions.get(sessionID);
+      if (session?.sent && event.type === "message.updated" && info.time.completed && !info.summary) {
+        if (info.finish === "tool-calls") session.lend(loginOf(session));
+        else if (info.finish) session.lendAtRest(loginOf(session));
+      }
+      if (event.type === "session.deleted") sessions.delete(info.id);
+      if (event.type === "message.removed") session?.forgetView();
     },
   };
 };

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { applyEdits, askSign, editedText, listTools, NO_SUBTASKS, runCommand, Session } from "../shim.js";
+import { loginOf, repeatable } from "./login.js";
 
 const RESERVED_TOKENS = 16_384; // What pi keeps free, unless its settings say otherwise.
 const TRIGGERS = { manual: "manual", threshold: "proactive", overflow: "reactive" };
@@ -52,18 +53,6 @@ function limits(model, settings = {}) {
     max_output: model.maxTokens || null,
     threshold: compacts ? threshold : null,
   };
-}
-
-async function complete(registry, model, job, signal) {
-  const request = {
-    systemPrompt: job.system,
-    messages: [{ role: "user", content: job.prompt, timestamp: Date.now() }],
-  };
-  const reply = await registry.complete(model, request, { maxTokens: job.max_tokens, maxRetries: 0, signal });
-  signal.throwIfAborted();
-  if (reply.stopReason === "error") return { error: reply.errorMessage ?? "" };
-  const text = reply.content.map((block) => block.text ?? "").join("");
-  return { text, stop_reason: reply.stopReason, tokens: reply.usage?.totalTokens };
 }
 
 /** pi redraws its chat after a compaction, which wipes a notification. Its status line stays. */
@@ -168,8 +157,18 @@ export default function memd(pi) {
     return { messages: applyEdits(identified(messages, manager), order, session.edits, FORM) };
   });
 
-  on("turn_end", (session, event, { modelRegistry, model, sessionManager }) => {
-    session.lend((job) => complete(modelRegistry, model, job, shutdown.signal));
+  on("before_provider_request", (session, { payload }) => {
+    session.sent = repeatable(payload);
+  });
+
+  on("message_end", (session, { message }, ctx) => {
+    if (message.role !== "assistant" || ["error", "aborted"].includes(message.stopReason)) return;
+    const login = loginOf(ctx, message, shutdown.signal);
+    if (message.stopReason === "toolUse") setImmediate(() => session.lend(login)); // Once pi has stored it.
+    else session.lendAtRest(login);
+  });
+
+  on("turn_end", (session, event, { sessionManager }) => {
     const fold = session.unrecorded;
     if (!fold) return undefined;
     session.unrecorded = null;

@@ -56,11 +56,28 @@ export async function setupPlugin(ctx) {
     ctx.session.compact({ sessionID: session.id }).catch(() => {});
   }
 
-  async function complete({ system, prompt }, model) {
-    try {
-      return { text: (await ctx.experimental.generate.text({ prompt: `${system}\n\n${prompt}`, model })).text };
-    } catch (error) {
-      return { error: error.message };
+  /** What `Session.lend` needs. OpenCode gives only an answer's text: no usage, and not why it ended. */
+  function loginOf(session) {
+    const answer = (asked) =>
+      asked.then(
+        ({ text }) => ({ text, stop_reason: "unknown" }),
+        (error) => ({ error: error.message }),
+      );
+    return {
+      repeat(sent, prompt) {
+        session.side = { sent, prompt };
+        return answer(ctx.session.generate({ sessionID: session.id, prompt }));
+      },
+      complete: ({ system, prompt }) =>
+        answer(ctx.experimental.generate.text({ prompt: `${system}\n\n${prompt}`, model: session.model })),
+    };
+  }
+
+  async function lendAfterResponses() {
+    for await (const { data } of ctx.event.subscribe({ types: ["session.step.ended"] })) {
+      const session = sessions.get(data.sessionID);
+      if (data.finish === "tool-calls") session?.lend(loginOf(session));
+      else session?.lendAtRest(loginOf(session));
     }
   }
 
@@ -76,6 +93,8 @@ export async function setupPlugin(ctx) {
     const served = await session.compact({ trigger }, ({ keep_from }) => compacted(messages, [], keep_from));
     return served && { ...served, texts: [served.summary] };
   }
+
+  lendAfterResponses().catch(() => {}); // It ends with the plugin.
 
   await ctx.tool.transform((editor) => {
     for (const { name, description, input_schema: input } of tools) {
@@ -99,12 +118,16 @@ export async function setupPlugin(ctx) {
     await useModel(session, event.model);
     await session.refreshView();
     if (session.unrecorded) record(session);
-    session.lend((job) => complete(job, event.model));
     event.messages = shaped(session, event.messages);
+    Object.assign(session, { model: event.model, sent: { messages: [...event.messages], options: event.options } });
   });
 
   // A side request has to begin as the last request did, or it is not read from the cache.
-  await on("generate", (session, event) => (event.messages = shaped(session, event.messages)));
+  await on("generate", (session, event) => {
+    const [{ side }, added] = [session, event.messages.at(-1)];
+    if (!side || added.content[0]?.text !== side.prompt) event.messages = shaped(session, event.messages);
+    else Object.assign(event, side.sent, { messages: [...side.sent.messages, added] });
+  });
 
   await on("compaction", async (session, event) => {
     await useModel(session, event.model);
