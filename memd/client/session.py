@@ -1,6 +1,8 @@
 """One conversation of a program's own agent."""
 
 import logging
+import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -233,6 +235,7 @@ class Session:
     def _view(self, history: Sequence[Any], trigger: Trigger, focus: str | None = None) -> list[Any]:
         if not history:
             return []
+        started = time.perf_counter()
         away = self._take(history)
         self._refused, self._usage, self.state = False, {}, {}
         try:
@@ -250,6 +253,9 @@ class Session:
         self._sent = list(messages)
         if self._provider and self.state:
             self._provider.note(len(self._history.given), messages, self.state["used"], self._thresholds)
+        if notice := self.state.get("notice"):  # The daemon knows only its own part of the wait.
+            waited = (time.perf_counter() - started) * 1000
+            self.state["notice"] = re.sub(r"\d+ ms$", f"{waited:.0f} ms", notice)
         if self._after and self.state.get("action") == "fold":
             self._after(self.state)
         return messages

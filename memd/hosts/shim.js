@@ -116,6 +116,11 @@ export async function askSign(host, caller) {
   return text && `memd: ${text}`;
 }
 
+/** A notice with all the time that has passed since `started`. The daemon knows only its own part of that. */
+function withWait(notice, started) {
+  return notice.replace(/\d+ ms$/, `${Date.now() - started} ms`);
+}
+
 /** One session of the client, as the daemon knows it. */
 export class Session {
   /** `show(text, level)` puts a line before the person. */
@@ -170,6 +175,7 @@ export class Session {
   /** Ask for the next request's edits. Without an answer the last ones stand, and so does the cache. */
   refreshView(leaf) {
     return this.attempt(async () => {
+      const started = Date.now();
       const view = await this.post("view", { leaf, restore: RESTORED });
       if (!view.edits.every(({ op, part }) => KNOWN_EDITS.includes(part ? `${op} ${part}` : op))) {
         throw new Error("The daemon is newer than this shim; run `memd setup` again.");
@@ -177,7 +183,7 @@ export class Session {
       this.edits = view.edits;
       this.unrecorded = view.record;
       this.noSubtasks = view.no_subtasks;
-      if (view.notice) this.show((this.notice = view.notice), "info");
+      if (view.notice) this.show((this.notice = withWait(view.notice, started)), "info");
     });
   }
 
@@ -185,6 +191,7 @@ export class Session {
   compact(request, check = () => {}) {
     this.unbriefed = true;
     return this.attempt(async () => {
+      const started = Date.now();
       const compaction = await this.post("compact", { ...request, restore: RESTORED }, askPatiently);
       try {
         if (!compaction.summary) throw new Error("The daemon's answer holds no summary.");
@@ -194,8 +201,9 @@ export class Session {
         throw error;
       }
       this.unbriefed = false;
-      this.show(compaction.notice, "info");
-      return { ...compaction, summary: [compaction.summary, ...(compaction.restore ?? [])].join("\n\n") };
+      const notice = withWait(compaction.notice, started);
+      this.show(notice, "info");
+      return { ...compaction, notice, summary: [compaction.summary, ...(compaction.restore ?? [])].join("\n\n") };
     });
   }
 

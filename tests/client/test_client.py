@@ -5,6 +5,7 @@ import copy
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anthropic
@@ -17,6 +18,7 @@ from pydantic import TypeAdapter
 from memd.client import AsyncClient, Client, MemdError, injected
 from tests.support.agent import filler
 from tests.support.checks import RULE, assert_paired
+from tests.support.daemon import routine
 from tests.support.loopback import Call, Hang, Loopback, Raw, Reply
 
 WINDOW = 40_000
@@ -334,3 +336,11 @@ def test_a_strategy_that_needs_a_model_uses_the_configured_one_or_else_leaves_th
         with Client(tmp_path, in_process=True) as client:
             base = start(client=client, strategy="handoff").until("fold", 3_000)[0]["content"]
     assert RULE in base and "Each make target built." in base
+
+
+def test_the_notice_gives_all_the_time_that_the_program_waited():
+    notices, history = [], [{"role": "user", "content": RULE}, *routine(120)]
+    with Client(in_process=True) as client:
+        hooks = {"before_compaction": lambda *_: time.sleep(0.5), "after_compaction": notices.append}
+        client.session("a", window=WINDOW, **hooks).view(history)
+    assert int(notices[0]["notice"].split()[-2]) >= 500

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import nullcontext
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -349,3 +350,16 @@ def test_a_prompt_typed_while_a_fold_waits_to_be_recorded_loses_neither(sandbox,
     assert "Mind the index too." in with_memd.text
     assert RULE in worker.turns[-1].text
     assert (results_in(worker.turns[-1]), worker.asides) == (results_in(with_memd), [])
+
+
+@pytest.mark.client("pi")
+def test_the_notice_gives_all_the_time_that_the_client_waited(sandbox):
+    shim = sandbox.root / "shim.mjs"
+    shim.write_text(f"""{(files("memd.hosts") / "shim.js").read_text()}
+        const session = new Session("pi", "id", (text) => console.log(text));
+        const answer = {{ summary: "All.", edits: [], notice: "compacted 9K to 2K tokens in 1 ms" }};
+        session.post = () => new Promise((resolve) => setTimeout(resolve, 250, answer));
+        await session.compact({{}});
+        await session.refreshView();""")
+    waits = re.findall(r"2K tokens in (\d+) ms", sandbox.run("node", str(shim)).stdout)
+    assert [int(wait) >= 200 for wait in waits] == [True, True]

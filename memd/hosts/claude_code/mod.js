@@ -52,6 +52,7 @@ export function register(on) {
   });
 
   on("session.compact", async ($, e, next) => {
+    const started = Date.now();
     let answer;
     try {
       answer = await ask($, `${HOST}/compact`, await describe($, e));
@@ -60,7 +61,7 @@ export function register(on) {
       return next(e);
     }
     if (answer.skip) return { skip: answer.skip };
-    return throughEngine($, e, next, answer);
+    return throughEngine($, e, next, answer, started);
   });
 
   on("http.fetch", ($, e, next) => {
@@ -87,7 +88,7 @@ export function register(on) {
 
 // Claude Code compacts as usual, and so runs its hooks and restores skills, plan and files, but memd is its
 // summariser. Only some endpoints get a label on that request, so the mod marks it with a message of its own.
-async function throughEngine($, e, next, answer) {
+async function throughEngine($, e, next, answer, started) {
   const marker = `memd-${Math.random().toString(36).slice(2)}`;
   const held = { summary: answer.summary, taken: false };
   summaries.set(marker, held);
@@ -101,7 +102,7 @@ async function throughEngine($, e, next, answer) {
     await ask($, `/v1/sessions/${encodeURIComponent(answer.session)}/declined`, { reason }).catch(() => {});
     return result;
   }
-  $.ui.log(answer.notice);
+  $.ui.log(answer.notice.replace(/\d+ ms$/, `${Date.now() - started} ms`)); // The daemon knows only its part.
   // Claude Code tidies what it takes for a model's answer. Blank lines may go, but no words.
   const [first] = result.messages;
   const isWhole = withoutBlankLines(first.text).includes(withoutBlankLines(answer.summary));
