@@ -17,6 +17,7 @@ from memd.core.compaction.working_size import LARGEST, SMALLEST
 from memd.core.errors import MemdError
 from memd.core.text.secrets import mask
 from memd.core.view.decisions import Pruning
+from memd.folders import answers
 
 Positive = Annotated[int, Meta(gt=0)]
 W = TypeVar("W", bound=CompactOptions)
@@ -118,4 +119,5 @@ def covers(patterns: Collection[str], *folders: str) -> bool:
 
 def _spellings(paths: Iterable[str]) -> set[PurePath]:
     given = [path for path in paths if path]
-    return {*map(PurePath, given), *(PurePath(realpath(path)) for path in given if path.startswith("/"))}
+    real = (realpath(path) for path in given if path.startswith("/") and answers(path))
+    return set(map(PurePath, (*given, *real)))

@@ -127,7 +127,7 @@ class Engine:
 
     async def run(self) -> None:
         chores: list[tuple[float, Callable[[], object]]] = [  # Each is done every so many seconds.
-            (2, self.watcher.check_folders),
+            (2, self.watcher.poll),
             (2, self.refresher.look_for_edits),
             (5, self.refresher.retry_failed),
             (5, self.indexer.update),

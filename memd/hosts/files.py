@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from memd.core.errors import MemdError, NotFound
+from memd.folders import answers
 
 _SAMPLE_BYTES = 4096
 _RESTORED_BYTES = 64 * 1024
@@ -31,7 +32,7 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 def read_to_restore(path: PurePath) -> str | None:
     """The start of a text file, unless hosts load it by themselves."""
-    if path.is_absolute() and path.name.lower() not in _HOSTS_LOAD:
+    if path.is_absolute() and path.name.lower() not in _HOSTS_LOAD and answers(path.parent):
         with suppress(MemdError, ValueError), opened(Path(path)) as file:
             if b"\0" not in (data := file.read(_RESTORED_BYTES)):
                 return data.decode("utf-8-sig", errors="replace")

@@ -6,6 +6,8 @@ import struct
 import sys
 from pathlib import Path
 
+from memd.folders import answers
+
 Signature = tuple[int, int, int]
 
 _AT_FDCWD = -100
@@ -77,6 +79,8 @@ def identity(folder: Path) -> str:
 
     An inode's number alone would not do, as the next new folder often gets that of a deleted one.
     """
+    if not answers(folder):
+        return ""
     number, born = inode(folder), _birth_time(folder)
     return f"{number} {born}" if number and born else ""
 

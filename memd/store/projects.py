@@ -11,9 +11,10 @@ from hashlib import blake2b
 from os.path import exists, realpath
 from pathlib import Path
 
-from memd.core.errors import Conflict, MemdError, TooLarge
+from memd.core.errors import Conflict, Declined, MemdError, TooLarge
 from memd.core.memory.project_lines import ProjectLine, paths_in
 from memd.core.text.secrets import mask
+from memd.folders import answers
 from memd.store.files import identity, private, signature, write_whole
 
 MAX_BYTES = 256 * 1024
@@ -26,6 +27,8 @@ def repository_of(folder: str) -> str:
     """The folder that stands for a project: the main checkout of the repository that holds it, or itself."""
     if not folder:
         return ""
+    if not answers(folder):
+        raise Declined(f"memd is waiting for permission to read {folder}; look for a prompt of the system's.")
     start = Path(realpath(folder))
     for above in start, *start.parents:
         if above != start and above in (Path.home(), *Path.home().parents):
@@ -134,7 +137,7 @@ class Project:
         return [path for path in paths_in(text) if self.has(path)]
 
     def has(self, path: str) -> bool:
-        return exists(Path(self.root, path))  # noqa: PTH110 (never raises)
+        return answers(self.root) and exists(Path(self.root, path))  # noqa: PTH110 (never raises)
 
     def on_branches(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that some local branch has. None, where git cannot say."""
@@ -206,5 +209,5 @@ class Projects:
         wanted = identity(Path(root))
         same = (project for project in self.all() if wanted and project.noted_identity == wanted)
         return next(
-            (project for project in same if repository_of(project.root) == root or not project.has(".")), None
+            (project for project in same if not project.has(".") or repository_of(project.root) == root), None
         )

@@ -18,6 +18,7 @@ TOTAL_TOKENS = 50_000
 FILES = 5
 EACH_TOKENS = 5_000
 SKILLS_TOKENS = 25_000
+_MOST_TRIED = 30  # Files. A long session may have read thousands that are gone.
 
 # An agent that took masked text for a file's content would write the mask into the file.
 _NAMED = "{} was read before, and is left out because it may hold a secret. Read it again if you need it."
@@ -68,9 +69,10 @@ def restore(
 
 
 def _recent_files(conversation: Conversation, cut: int, read: ReadFile) -> Iterator[tuple[PurePath, str]]:
-    for name, index in reversed(conversation.ledger.read.items()):
+    before = ((name, index) for name, index in reversed(conversation.ledger.read.items()) if index < cut)
+    for name, index in islice(before, _MOST_TRIED):
         path = PurePath(name)
-        if index < cut and _was_allowed(conversation, index) and (text := read(path)) is not None:
+        if _was_allowed(conversation, index) and (text := read(path)) is not None:
             yield path, text
 
 

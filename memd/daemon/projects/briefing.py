@@ -31,8 +31,8 @@ class Briefings:
     sessions: Sessions
     projects: ProjectMemory
 
-    def at_start(self, folder: str, new_session: str) -> str:
-        project = self.projects.in_folder(folder)
+    def at_start(self, folder: str, new_session: str, repository: str = "") -> str:
+        project = self.projects.in_folder(folder, repository)
         if not self.access.allows(Need.SERVE, Place(folder, id=new_session)):
             return ""
         memory = project.memory.lines()
@@ -46,7 +46,9 @@ class Briefings:
 
     def after_compaction(self, state: SessionState) -> str:
         """The briefing once more, since a compaction takes the first with it."""
-        return self.at_start(state.project, state.id) if state.project.startswith("/") else ""
+        return (
+            self.at_start(state.project, state.id, state.repository) if state.project.startswith("/") else ""
+        )
 
     def _last_session(self, project: Project, new_session: str) -> str:
         for state in self.sessions.of_project(project.root):

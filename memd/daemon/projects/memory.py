@@ -35,10 +35,11 @@ class ProjectMemory:
     def all(self) -> list[Project]:
         return [project for project in self.store.all() if self.access.allows(Need.READ, Place(project.root))]
 
-    def in_folder(self, folder: str) -> Project:
+    def in_folder(self, folder: str, repository: str = "") -> Project:
+        """A caller that knows the folder's `repository` spares it a look."""
         if not folder.startswith("/"):
             raise MemdError("Give the project's full path; the daemon does not share your folder.")
-        root = repository_of(folder)
+        root = repository or repository_of(folder)
         self.access.require(Need.READ, Place(folder, root))
         project = self.store.at(root)
         with suppress(MemdError, OSError):  # Whoever reads the file at fault says so.

@@ -1,7 +1,8 @@
 """Noticing that a transcript has grown.
 
-File events bring the news within milliseconds. They can be lost, so a periodic sweep compares
-every file with how it last looked. A transcript is not read merely because it exists.
+File events bring the news within milliseconds. They can be lost, so a periodic sweep compares every file
+with how it last looked, and the transcripts of loaded sessions are compared more often. A transcript is
+not read merely because it exists.
 """
 
 import logging
@@ -55,13 +56,20 @@ class Watcher:
         state = self._sessions.for_transcript(path, member)
         if path not in self._registered and not self._is_found_anyway(path):
             self._registered.add(path)
-            self.check_folders()
+            self._check_folders()
         return state
 
-    def check_folders(self) -> None:
+    def _check_folders(self) -> None:
         """Start over if a folder has come, gone or been replaced; its watch would be silent."""
         if self._folders() != self._watched:
             self._restart.set()
+
+    def poll(self) -> None:
+        """On macOS no event tells of an append to a file that its writer holds open, as Codex does."""
+        self._check_folders()
+        transcripts = {session.state.transcript for session in self._sessions.live.values()} - {""}
+        for name, look in _scan(name + suffix for name in transcripts for suffix in ("", "-wal")).items():
+            self._compare(name, look)
 
     async def sweep(self) -> None:
         self._registered = self._unwatched_transcripts()
@@ -191,7 +199,7 @@ def _will_pass(error: BaseException) -> bool:
     return isinstance(error, FileNotFoundError) or "decode" in str(error)
 
 
-def _scan(places: Iterable[Path]) -> dict[str, Look]:
+def _scan(places: Iterable[str | Path]) -> dict[str, Look]:
     """How each file at or under these places looks."""
     looks = {}
     for place in places:
