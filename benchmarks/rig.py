@@ -1,5 +1,6 @@
 """A scratch daemon with the real tokenizer, and ways to weigh it. Reads /proc, so it needs Linux."""
 
+import math
 import os
 import shutil
 import socket
@@ -39,12 +40,12 @@ def processor_seconds(pid: int) -> float:
     )
 
 
-def until_quiet(box: Daemon) -> None:
-    """Wait until background work, such as indexing, has ended."""
-    used = -1.0
-    while (now := processor_seconds(box.daemon.pid)) - used > 0.2:
+def until_quiet(box: Daemon, seconds: float = 6, share: float = 0.03) -> None:
+    """Wait until background work, such as indexing, has ended: it takes under this `share` of a core."""
+    used = -math.inf
+    while (now := processor_seconds(box.daemon.pid)) - used > share * seconds:
         used = now
-        time.sleep(6)
+        time.sleep(seconds)
 
 
 def socket_floor(size: int) -> str:
