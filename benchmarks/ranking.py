@@ -3,6 +3,7 @@
 `python -m benchmarks.ranking train` writes the weights again, from `wording/training` and `wording/tuning`.
 """
 
+import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -12,24 +13,33 @@ from random import Random
 from benchmarks.figures import Figure, report
 from benchmarks.rules import said_in
 from benchmarks.wording import FOLDER, ordinary_in, planted_in
-from memd.core.extract.binding import BIAS, WEIGHTS, binding, features, probability
+from memd.core.extract.binding import BIAS, WEIGHTS, binding, doubt, features, kinds, score
+from memd.core.extract.dialogue import typed_sentences
 from memd.core.text.sentences import sentences
 from tests.support.corpus import FILES
 
-EPOCHS, RATE, DECAY = 40, 0.5, 0.0004
-LEAST_WEIGHT, LEAST_EXAMPLES = 0.25, 2
+EPOCHS, RATE, DECAY = 15, 0.5, 0.0004
+LEAST_WEIGHT, LEAST_EXAMPLES = 0.15, 2
 
 
 def measure() -> Iterator[Figure]:
+    """The held-out sentences that bind, among the held-out others and all that was typed in the corpus."""
     binds, passes = _labelled("held_out")
-    real = [sentence for packed in FILES for text in said_in(packed) for sentence in sentences(text)[:5]]
-    for name, others in ("held-out", passes), ("corpus", real):
-        if others:
-            bar = sorted(map(binding, others))[len(others) * 9 // 10]
-            share = 100 * sum(binding(sentence) > bar for sentence in binds) / len(binds)
-            yield Figure(
-                f"of {len(binds)} that bind, those above 90% of {len(others)} {name} others", share, "%"
-            )
+    messages = [text for packed in FILES for text in said_in(packed)]
+    others = [(sentence, len(text)) for text in messages for sentence in typed_sentences(text)]
+    others += [(sentence, 0) for sentence in passes]
+    for name, rank in ("the classifier", binding), ("a count of telling words", _counted):
+        scores = sorted(rank(*other) for other in others)
+        for share in 10, 25:
+            bar = scores[len(scores) * (100 - share) // 100]
+            above = sum(rank(sentence, 0) > bar for sentence in binds)
+            yield Figure(f"{name}: of {len(binds)}, in the top {share}% of {len(others)}", above, "")
+
+
+def _counted(sentence: str, message_chars: int) -> float:
+    """The rival, which needs no training."""
+    found = sum(-1 if kind in ("report", "pointing", "code") else 1 for kind in kinds(sentence))
+    return found - 2 * sentence.endswith(("?", "？")) - doubt(sentence, message_chars)
 
 
 def trained() -> str:
@@ -46,7 +56,7 @@ def trained() -> str:
         chance.shuffle(examples)
         rate = RATE * (1 - epoch / EPOCHS)
         for found, label, importance in examples:
-            error = importance * (label - probability(found, weights))
+            error = importance * (label - 1 / (1 + math.exp(-score(found, weights))))
             for name, value in found.items():
                 if counts[name] >= LEAST_EXAMPLES:
                     weights[name] += rate * (error * value - DECAY * weights[name])

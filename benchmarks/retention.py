@@ -36,7 +36,9 @@ _LONGEST_TYPED = 2_000  # Characters. A longer message is taken for a paste.
 _SHORTEST_SENTENCE = 20
 _BUDGETS_TRIED = 4
 _EDITING_TOOLS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
-_FROM_THE_CLIENT = re.compile(r"\s*(<[a-z][\w-]*[ >]|Caveat:|\[Request interrupted|\[Image)")
+_FROM_THE_CLIENT = re.compile(
+    r"\s*(<[a-z][\w-]*[ >]|Caveat:|\[Request interrupted|\[Image|Operation stopped by hook:)"
+)
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
 
 Row = dict[str, Any]

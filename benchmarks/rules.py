@@ -38,8 +38,8 @@ def measure(wording: str = "held_out") -> Iterator[Figure]:
     yield from _accuracy(wording)
     if sessions := [said_in(packed) for packed in FILES]:
         shown = [rule for said in sessions for rule in {rule for text in said for rule in find_rules(text)}]
-        share = 100 * sum(map(is_labelled_real, shown)) / len(shown)
-        yield Figure(f"real rules, of {len(shown)} found in the corpus", share, "%", ">= 95")
+        yield Figure("rules found in the corpus", len(shown), "")
+        yield Figure("  not real", sum(not is_labelled_real(rule) for rule in shown), "", "<= 0")
         messages = [f"{text} " for said in sessions for text in said]
         yield Figure("finding rules, per corpus message", sum(map(_cost, messages)) / len(messages), "ms")
     small, large = (max(_cost(_repeated(unit, size)) for unit in AWKWARD) for size in (25_000, 100_000))

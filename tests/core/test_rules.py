@@ -36,6 +36,16 @@ def listed(*messages):
         "Reply in Spanish from now on.",
         "The sync broke at 02:40:11 once more, so going forward never start the daemon by hand.",
         "Whenever you change a schema, add a migration.",
+        "When you commit, always sign off.",
+        "Whatever you do, don't restart the primary.",
+        "Ask me before you install packages.",
+        "Don't merge until I say so.",
+        "Secrets must never reach the logs.",
+        "The billing folder is off limits.",
+        "No force pushes, ever.",
+        "In future, please keep the answers short.",
+        "New rule: one commit for each fix.",
+        "没有我的同意不要发布。",
         "IMPORTANT: never push to main.",
         "Never touch these:\n- vendor/\n- the lockfile",
         "The client in api/gen comes from the schema. Never edit it.",
@@ -62,6 +72,9 @@ def test_a_sure_form_is_cut_out_as_typed(rule):
         "Maybe we want retries going forward.",
         "Whenever you click it, the page reloads.",
         "The naming here is strange.",
+        "That should never happen.",
+        "In future we could cache it.",
+        "When it rains, always the same error.",
         "以后再说吧。",
         "別の方法で、今後の変更を確認してください",
         "Não use esse arquivo no teste.",
@@ -123,7 +136,7 @@ def test_leave_given_once_another_subject_and_a_paste_leave_a_rule_alone(later):
 def test_what_may_bind_later_work_ranks_above_requests_and_remarks():
     binds = ["Don't remove the snapshots.", "Hands off the ledger tables.", "发布之前必须经过我同意。"]
     passes = ["Why is the chart empty?", "Fix the spacing in the footer.", "帮我看看这个图为什么是空的。"]
-    assert min(map(binding, binds)) > 0.5 > max(map(binding, passes))
+    assert min(map(binding, binds)) > 0 > max(map(binding, passes))
 
 
 def test_the_classifiers_weights_are_those_that_training_gives():

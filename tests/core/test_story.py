@@ -6,7 +6,7 @@ import pytest
 
 from memd.core.compaction.options import CompactOptions, summary_budget
 from memd.core.compaction.thresholds import thresholds_for
-from memd.core.conversation.entries import Kind, Origin, Tool
+from memd.core.conversation.entries import Kind, Origin, Stop, Tool
 from memd.core.conversation.spans import resolve
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import write_summary
@@ -102,6 +102,33 @@ def test_a_reply_keeps_what_it_chose_from(reply, cited):
     )
     script.person(reply)
     assert f"Person (after the agent's “{cited}”): {reply.strip()}" in story(closed(script))
+
+
+def test_a_number_that_counts_is_not_taken_for_a_choice():
+    script = Script()
+    script.assistant("The steps:\n1. Collect the rows\n2. Merge them\n\n" + "More on it.\n\n" * 900)
+    script.person("I had 2 sessions open when it broke.")
+    assert "\nPerson: I had 2 sessions" in story(closed(script))
+
+
+def test_a_shortened_list_keeps_what_each_item_leads_in_to_and_no_title_of_missing_code():
+    code = "```\n" + "run_step()\n" * 90 + "```"
+    items = f"1. In the parser:\n   - Empty cells are kept.\n   - {'Also more. ' * 90}\n2. The docs say so."
+    assert abridge(blocks(f"Done, in [rows.py](src/rows.py).\n\n{items}\n\n## Usage\n{code}"), 200) == (
+        "Done, in rows.py.\n1. In the parser: Empty cells are kept. …\n2. The docs say so."
+    )
+
+
+def test_a_word_of_waiting_gives_way_to_the_outcome_and_a_bare_acknowledgement_to_the_report():
+    script = Script()
+    script.person("Have the linter run.")
+    script.assistant("It is running.", stop=Stop.ENDED)
+    script.add(Origin.INJECTED, Kind.REPORT, "Nine faults came from one stale stub.", agent="linter")
+    script.assistant("Noted.", stop=Stop.ENDED)
+    script.add(Origin.INJECTED, Kind.REPORT, "{}", agent="linter")
+    told = story(closed(script, "The linter has finished its work."))
+    assert "one stale stub" in told and "has finished" in told
+    assert "is running" not in told and "Noted" not in told
 
 
 def test_a_reply_right_under_the_whole_question_does_not_repeat_it():

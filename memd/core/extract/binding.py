@@ -1,10 +1,11 @@
 """How likely a sentence is to bind later work, as a rule in any wording or as the lifting of one.
 
-This is a guess, so it only decides which of the person's words are kept longest. It is a logistic
-regression on words and pairs of words, whose weights `python -m benchmarks.ranking train` writes.
+This is a guess, so it only decides which of the person's words are kept longest. It is a logistic regression
+on words, pairs of words and kinds of word, whose weights `python -m benchmarks.ranking train` writes.
 """
 
 import math
+import re
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -15,25 +16,78 @@ WEIGHTS = files(__package__) / "binding.tsv"
 BIAS = "<bias>"
 
 _MOST_CHARS = 400
+_TYPED_CHARS = 500  # The longer a message is than this, the likelier it is to have been pasted.
+_BYTES_FOR_A_POINT = 100  # A long sentence takes the room of several short ones.
+_KIND_VALUE = 0.3
+# What is learned of a kind holds for those of its words that no example has. English, then Chinese.
+_KINDS = {
+    "denial": (r"no|not|\w+n['’]t|dont|cant|cannot|wont|no(?:thing|body|where|ne)|without|less", "[不没无]"),
+    "ban": (
+        "never|do not|don['’]?t|avoid|stop|quit|forbidden|banned|allowed|off|alone|away|touch",
+        "[别勿禁]|不[要许准得能可]",
+    ),
+    "reach": (
+        r"only|all|any\w*|every\w*|each|always|ever|whenever|whole|keeps?|stay\w*|stick|remain\w*"
+        "|default|future",
+        "[只都仅每]|所有|任何|一律|默认|统一|以后",
+    ),
+    "need": (
+        r"must|should\w*|ha(?:s|ve) to|needs?|depends?|rel(?:y|ies)|limit\w*|max\w*|remember|fyi|note|careful"
+        "|rule|policy|required?",
+        "[得须限记]|最[多少好]|注意",
+    ),
+    "taste": (r"rather|prefer\w*|instead|hate|like|want|please|pls|style|convention", "希望|喜欢|习惯|尽量"),
+    "wait": (
+        r"until|till|unless|before|first|confirm\w*|approv\w+|ask|(?:tell|let|with|to) me",
+        "[等先]|之前|确认|通知|同意|问我",
+    ),
+    "owner": (
+        r"we|our|my|team|customers?|own(?:s|ed|er)|belongs?|reserved|shared|generated|prod\w*",
+        "[我咱]们|客户|线上|生产|服务器|环境|生成|负责",
+    ),
+    "cause": ("so|because|since|otherwise|will", "所以|因为|否则|不然|会"),
+    "relenting": (
+        "any ?more|no longer|again|after all|fine|free|forget|scratch|lifted|(?:you|u) (?:can|may)",
+        "可以.*了|不用.*了",
+    ),
+    "report": (
+        "was|were|did(?:n['’]t)?|seems?|looks|think|maybe|still|just|see",
+        "为什么|怎么|一下|看看|刚才|昨天|好像",
+    ),
+    "pointing": ("it|this|that|these|those", "这个|那个"),
+}
+_PATTERNS = {name: re.compile(rf"(?i)\b(?:{en})\b|{zh}") for name, (en, zh) in _KINDS.items()}
+_PATTERNS["code"] = re.compile(r"[a-z][A-Z]|\w[_/(]\w|`|\d\d")
 
 
-def binding(sentence: str) -> float:
-    """From 0, for a request or a remark, to 1."""
-    return probability(features(sentence), _weights())
+def binding(sentence: str, message_chars: int = 0) -> float:
+    """A score that is about 0 for an even chance, and lower for a request or a remark."""
+    return score(features(sentence), _weights()) - doubt(sentence, message_chars)
 
 
-def probability(found: dict[str, float], weights: dict[str, float]) -> float:
-    return 1 / (1 + math.exp(-sum(weights.get(name, 0.0) * value for name, value in found.items())))
+def doubt(sentence: str, message_chars: int) -> float:
+    """What length alone says against keeping a sentence."""
+    return len(sentence.encode()) / _BYTES_FOR_A_POINT + math.log2(max(message_chars / _TYPED_CHARS, 1))
+
+
+def score(found: dict[str, float], weights: dict[str, float]) -> float:
+    return sum(weights.get(name, 0.0) * value for name, value in found.items())
+
+
+def kinds(sentence: str) -> list[str]:
+    return [name for name, pattern in _PATTERNS.items() if pattern.search(sentence, 0, _MOST_CHARS)]
 
 
 def features(sentence: str) -> dict[str, float]:
-    """Each feature of a sentence with its value, which is less the more of them there are."""
+    """Each feature of a sentence with its value. A word's is less the more of them there are."""
     said = words(sentence[:_MOST_CHARS].lower())
     marked = ["^", *said, "?" if sentence.rstrip().endswith(("?", "？")) else "$"]
     characters = (character for word in said if not word.isascii() for character in word)
     endings = (f"-{word[-2:]}" for word in said if len(word) > 4)
     names = dict.fromkeys([*marked[1:], *map(" ".join, pairwise(marked)), *characters, *endings])
-    return dict.fromkeys(names, len(names) ** -0.5) | {BIAS: 1.0}
+    general = [*kinds(sentence), f"size {min(len(sentence.encode()).bit_length(), 8)}"]
+    found = dict.fromkeys(names, len(names) ** -0.5)
+    return found | {f"<{name}>": _KIND_VALUE for name in general} | {BIAS: 1.0}
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from memd.core.conversation.entries import Entry, Kind, Origin, Tool
-from memd.core.extract.binding import binding
+from memd.core.extract.binding import binding, kinds
 from memd.core.extract.commands import output_of
 from memd.core.extract.digest import Excerpt, Voice, excerpt
 from memd.core.extract.documents import content, pointed_to
@@ -16,7 +16,9 @@ from memd.core.extract.rules import find_rules, subject, takes_back, unbulleted
 from memd.core.text.escaping import one_line
 from memd.core.text.sentences import sentences
 
-_LEAST_BINDING = 0.3
+_LEAST_BINDING = -1.0
+_LISTED = 10.0  # Above any score.
+_SAME_SUBJECT = 0.24  # Of the words of the earlier sentence.
 _MOST_WEIGHED = 60  # Sentences of one message.
 _MOST_LIKELY = 3  # Of one message.
 _MOST_KEPT = 400
@@ -39,6 +41,13 @@ class Likely(NamedTuple):
     quote: int  # Its message's place in `quotes`.
     place: int  # Its own place in that message.
     text: str
+
+
+def typed_sentences(message: str) -> list[str]:
+    """The first sentences of a message that are outside its pastes, and short enough to keep alone."""
+    typed = [text for kind, text in passages(message) if kind is PassageKind.TYPED]
+    said = [unbulleted(sentence) for text in typed for sentence in sentences(text)][:_MOST_WEIGHED]
+    return [sentence for sentence in said if len(sentence) <= _LONGEST_SENTENCE]
 
 
 class Dialogue(Struct):
@@ -72,9 +81,7 @@ class Dialogue(Struct):
 
     def _add_rules(self, entry: Entry, index: int, span: int) -> None:
         """An answer to a question is about that question, however it is worded."""
-        typed = [text for kind, text in passages(entry.text) if kind is PassageKind.TYPED]
-        said = [unbulleted(sentence) for text in typed for sentence in sentences(text)][:_MOST_WEIGHED]
-        said = [sentence for sentence in said if len(sentence) <= _LONGEST_SENTENCE]
+        said = typed_sentences(entry.text)
         listed = (
             [] if entry.kind is Kind.ANSWER else [*find_rules(entry.text), *filter(self._ends_rule, said)]
         )
@@ -82,7 +89,7 @@ class Dialogue(Struct):
             self.rules.pop(text, None)
             self.rules[text] = Rule(text, index, span)
         others = [
-            Likely(self._weight(sentence), len(self.quotes) - 1, place, sentence)
+            Likely(self._weight(sentence, len(entry.text)), len(self.quotes) - 1, place, sentence)
             for place, sentence in enumerate(said)
             if not any(sentence in rule for rule in listed)
         ]
@@ -94,14 +101,17 @@ class Dialogue(Struct):
     def _ends_rule(self, sentence: str) -> bool:
         return takes_back(sentence) and any(subject(sentence) & subject(rule) for rule in self.rules)
 
-    def _weight(self, sentence: str) -> float:
-        """A sentence on the subject of an earlier rule may lift it, so it is kept for as long as the rule."""
-        weight = binding(sentence)
-        if weight < _LEAST_BINDING:
+    def _weight(self, sentence: str, message_chars: int) -> float:
+        """A sentence that relents on the subject of an earlier one is kept for as long as that."""
+        weight = binding(sentence, message_chars)
+        if "relenting" not in kinds(sentence):
             return weight
         about = subject(sentence)
-        earlier = (*((1.0, rule) for rule in self.rules), *((one.weight, one.text) for one in self.likely))
-        return max(weight, next((old for old, text in earlier if len(about & subject(text)) > 1), 0.0))
+        listed = ((_LISTED, rule) for rule in self.rules)
+        for earlier, text in (*listed, *((one.weight, one.text) for one in self.likely)):
+            if earlier > weight and len(about & subject(text)) > len(subject(text)) * _SAME_SUBJECT:
+                return earlier
+        return weight
 
     def _add_document(self, call: Entry, result: Entry, index: int) -> None:
         name = pointed_to(self.request, call)

@@ -21,13 +21,13 @@ from memd.core.text.clipping import listed, short_paths
 from memd.core.text.escaping import indented, one_line
 from memd.core.text.sentences import sentence_bounds
 
-_LENGTH_BYTES = (6_000, 1_000, 320)
+_LENGTH_BYTES = (6_000, 1_300, 450)
 _LEAST_FINDING = 50  # Bytes. Less than this, mid-turn, is an acknowledgement or narration.
 _LONGEST_REPORT = 3_000  # Characters. A longer one is no use in part, and the agent says what it found there.
 _HALF_LOST = 1_500  # The bytes of messages in a span whose risk is one half.
 _EDIT_BYTES = 60  # What an edit or a failure counts for, beside messages.
 _ANNOUNCES = re.compile(
-    r"(?:\w+[,!]? ){0,2}(?:let me|let's|i'll|i will|i need to|i'm \w+ing|now)\b"
+    r"(?:\w+[,!]? ){0,2}(?:i need to|i'm \w+ing|now)\b|.*\b(?:let me|let's|i'll|i will|i'm going to)\b"
     r"|让我|我来|我先|现在|接下来",
     re.IGNORECASE,
 )
@@ -110,7 +110,8 @@ def _step(
     if said is not None:
         text, at = entries[said].text, start + said
         if not _goes_on(entries, said):
-            yield excerpt(Voice.CLOSING, at, "Agent", text)
+            if not any(_approves(later, text) for later in entries[said + 1 : said + 4]):
+                yield excerpt(Voice.CLOSING, at, "Agent", text)
         else:
             found = _without_announcement(text)
             voice = Voice.FINDING if len(found.encode()) >= _LEAST_FINDING else Voice.EDITS
@@ -121,6 +122,11 @@ def _step(
             return
     if paths:
         yield Excerpt(Voice.EDITS, start + max(edited.values()), (), paths)
+
+
+def _approves(entry: Entry, message: str) -> bool:
+    """A message that proposes a plan is told once, as the plan."""
+    return entry.kind is Kind.PLAN and entry.text.strip() in message
 
 
 def _goes_on(entries: Sequence[Entry], at: int) -> bool:

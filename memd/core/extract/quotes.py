@@ -17,6 +17,11 @@ _CITED_BYTES = 500
 _ASSENT = re.compile(r"(?:yes|yeah|yep|no|ok|okay|sure|go ahead|do it|proceed|approved)\b|好的?|可以", re.I)
 _QUESTION = re.compile(r"\?(?:\s|$)|？")
 _OPTION = re.compile(r"(?<![\w.#/-])(?:\d{1,2}|[B-Db-d]|A(?! [a-z])|^a$)(?![\w/%-]|\.\d)")
+# What stands before or after a number when it names an option. "I had 2 sessions" only counts.
+_CHOOSES = re.compile(
+    r"(?:^|#|\b(?:option|approach|number|do|with|take|pick|fix|and|or|is|would)|[^\w\s]|[^ -~]) ?$", re.I
+)
+_CHOSEN = re.compile(r" ?(?:$|[^\w\s]|[^ -~]|(?:and|or|is|sounds|please)\b)")
 _FAULT = re.compile(r"error|fail|fatal|panic|exception", re.IGNORECASE)
 _LABEL = re.compile(r"Person \(after the agent's “.*?(?:”\): |$)")
 
@@ -91,7 +96,12 @@ def _answered(message: str, reply: str) -> str:
     if not (parts := blocks(message)):
         return ""
     lines = [line for part in parts for line in part.thin.split("\n")]
-    named = [item for label in _OPTION.findall(reply[:80])[:3] if (item := _item(lines, label))]
+    labels = [
+        found[0]
+        for found in _OPTION.finditer(reply[:80])
+        if _CHOOSES.search(reply[: found.start()]) or _CHOSEN.match(reply, found.end())
+    ]
+    named = [item for label in labels[:3] if (item := _item(lines, label))]
     if named:
         return " … ".join(item for item in dict.fromkeys(named) if item not in reply)
     ending = "\n".join(part.whole for part in parts[-2:])

@@ -32,16 +32,21 @@ _CLAUSE = r"(?:^|[，,；])(?:请|另外|还有)?"
 _SAYS_IT_LASTS = _any_of(
     _OPENING + _FROM_NOW_ON,
     _FROM_NOW_ON + r"\W*$",
+    rf"{_OPENING}in (?:the )?future,? (?:please|do not|don'?t|always|never|make sure)\b",
+    r"^(?:new|general|ground|house|standing) rule: ",
     rf"{_CLAUSE}(?:今后|从现在(?:开始|起)|从今(?:天起|以后)|以后(?!再|可能|会|有|也许).*(?:[都别]|不要|一律|必须|记得))",
 )
 _GIVES_A_LASTING_ORDER = _any_of(
     rf"{_ORDER}(?:you (?:must|should) )?(?:never|always|(?:do not|don'?t) ever),? (?:ever )?{_BARE_VERB}",
-    rf"{_ORDER}(?:do not|don'?t) .*\b(?:unless i|without (?:asking|checking with|my))\b",
+    rf"{_ORDER}(?:do not|don'?t) .*\b(?:unless i|until i|without (?:asking|checking with|my))\b",
+    rf"^(?:when|whenever|before|after|if) [^,]+, (?:please )?(?:never|always) {_BARE_VERB}",
+    rf"{_ORDER}whatever you do,? (?:do not|don'?t|never)\b",
+    r"\bmust (?:never|always) \w|\b(?:is|are) off[ -]limits\b|^(?:no|do not|don'?t) .*, ever\W*$",
     rf"{_ORDER}only \w+ .*\b(?:when|if) i (?:ask|say|tell)\b",
-    rf"{_ORDER}(?:ask|check with) me (?:first )?before .*\bany",
+    rf"{_ORDER}(?:(?:ask|check with) me|get my (?:approval|permission|ok|go-ahead)) (?:first )?before\b",
     rf"{_ORDER}(?:whenever|every time|each time) you [^,]+, (?!(?:it|i|you|my|there)\b){_BARE_VERB}",
     rf"{_ORDER}under no circumstances\b",
-    rf"{_CLAUSE}(?:永远(?:不要|别)|千万(?:不要|别)|严禁|每次.*都要)",
+    rf"{_CLAUSE}(?:永远(?:不要|别)|千万(?:不要|别)|严禁|每次.*都要|(?:没有|未经)我的?(?:同意|确认|允许|许可).*[不别])",
 )
 _HEADS_RULES = _any_of(
     r"^(?:(?:some|a few|my|our|the) )?(?:ground |house |standing |project )?(?:rules|conventions)"

@@ -1,5 +1,6 @@
 """One budget for a whole summary: each part proposes lines, and the worthiest that fit are kept."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum, auto
 from operator import attrgetter
@@ -105,4 +106,4 @@ class Focus:
             return 0.0
         lower = text.lower()
         found = sum(term in lower for term in self.terms)
-        return FOCUS * min(found / min(len(self.terms), _ENOUGH_TERMS), 1.0)
+        return FOCUS * math.sqrt(min(found / min(len(self.terms), _ENOUGH_TERMS), 1.0))

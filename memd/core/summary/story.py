@@ -1,5 +1,6 @@
 """The story so far, turn by turn: the person's messages, and what came of each."""
 
+import math
 import posixpath
 from bisect import bisect_right
 from collections import Counter
@@ -28,7 +29,9 @@ _MOST_SPANS = 150  # Bounds the work, however long the session.
 _FOCUSED_SPANS = 16
 _MOST_FILES = 6
 _WORTH_CUTTING = 50  # Characters. To save fewer, a sentence is not parted from its neighbours.
-_LIKELY_SHARE = 0.3
+_LIKELY_SHARE = 0.5
+_TERSE = 200  # Characters. A message this short acknowledges something, or says what is under way.
+_SLOWER = 5  # The person's words age this much more slowly than the agent's.
 _FRESH_MESSAGES = 4  # After this many more, a long plan or paste is history, and only outlined.
 _POINTER = "(Here came {}the request that is quoted under “Where the work stands”.)"
 
@@ -37,12 +40,12 @@ _POINTER = "(Here came {}the request that is quoted under “Where the work stan
 _LENGTHS: dict[Voice, tuple[tuple[Tier, Priority, float], ...]] = {
     Voice.CLOSING: (
         (Tier.SHORT, Priority.OUTCOME_START, 1.0),
-        (Tier.MEDIUM, Priority.OUTCOME, 0.15),
+        (Tier.MEDIUM, Priority.OUTCOME, 0.2),
         (Tier.LONG, Priority.OUTCOME_WHOLE, 0.08),
     ),
     Voice.FINDING: ((Tier.SHORT, Priority.FINDING, 0.15), (Tier.MEDIUM, Priority.OUTCOME, 0.1)),
     Voice.EDITS: ((Tier.SHORT, Priority.STEP, 0.015),),
-    Voice.REPORT: ((Tier.LONG, Priority.STEP, 0.04),),
+    Voice.REPORT: ((Tier.LONG, Priority.STEP, 0.08),),
     Voice.DOCUMENT: ((Tier.MEDIUM, Priority.FINDING, 0.06), (Tier.LONG, Priority.OUTCOME_WHOLE, 0.1)),
 }
 _SUMMARY_PRIORITIES = {
@@ -109,14 +112,20 @@ class _Outcomes:
         self._shown = shown
         self._ages: Counter[Voice] = Counter()
         self._used: Counter[tuple[Voice, Tier]] = Counter()
+        self._answered = {one.lengths[0].cites for one in self._ledger.quotes[-_MOST_SPANS:]}
+        self._next: Excerpt | None = None  # The message after the one in hand.
+        self._next_closing: Excerpt | None = None
 
     def of(self, span: Span) -> Iterator[Candidate]:
         documents = [one for one in self._ledger.dialogue.documents if span.start <= one.at < span.stop]
         for one in reversed((*documents, *span.digest.excerpts)):
-            if one.lengths and one.at not in self._shown:
-                boost = self._focus(one.lengths[0].text)
-                if boost or self._is_needed(one):
+            if one.lengths:
+                boost, is_needed = self._focus(one.lengths[0].text), self._is_needed(one)
+                if (boost or is_needed) and one.at not in self._shown:
                     yield from self._lengths(one, span, boost)
+                self._next = one
+                if is_needed and one.voice is Voice.CLOSING:
+                    self._next_closing = one
 
     def _is_needed(self, one: Excerpt) -> bool:
         """A closing message sums up its turn. What came before it counts only while there is none."""
@@ -124,24 +133,40 @@ class _Outcomes:
             f"file:{path}" in self._inputs.overlay.hidden for path in one.paths
         ):
             return False
+        size, closing = _size(one), self._next_closing
+        summed_up = _size(closing) if closing and not self._is_answered(one, closing) else 0
+        if one.voice is Voice.CLOSING:  # When reports wake an agent, it closes several turns for one request.
+            return size >= min(summed_up, _TERSE)
+        if one.voice is Voice.REPORT and summed_up:
+            return summed_up < min(size, _TERSE)
         turns = self._ledger.turns.all
         turn = turns[max(bisect_right(turns, one.at, key=attrgetter("start")) - 1, 0)] if turns else None
-        if one.voice is Voice.CLOSING or turn is None or turn.closing is None:
+        if turn is None or turn.closing is None or (one.voice is Voice.REPORT and one.at > turn.closing):
             return True
-        return one.voice is Voice.FINDING and one.at < max(turn.asked, default=0)  # The person cut in.
+        is_cut_short = one.voice is Voice.FINDING and one.at < max(turn.asked, default=0)
+        return is_cut_short and (size > _TERSE or self._is_answered(one, self._next))
+
+    def _is_answered(self, one: Excerpt, later: Excerpt | None) -> bool:
+        """Whether the person spoke between two messages."""
+        return later is None or bool(self._ledger.quotes_in(one.at, later.at))
 
     def _lengths(self, one: Excerpt, span: Span, boost: float) -> Iterator[Candidate]:
         age = self._ages[one.voice]
         self._ages[one.voice] += 1
         for tier, priority, share in _LENGTHS[one.voice]:
             lines = _lines(self._inputs, one, tier)
-            if lines and (boost or self._used[one.voice, tier] <= share * self._room):
+            has_options = tier is Tier.MEDIUM and one.lengths[0].key in self._answered
+            if lines and (boost or has_options or self._used[one.voice, tier] <= share * self._room):
                 self._used[one.voice, tier] += sum(len(line.text) for line in lines)
                 value = worth(priority, age, self._inputs.risk(span)) + boost
                 is_whole = lines[0] == one.lengths[0]
                 yield Candidate(
                     value, Part.STORY, one.at, lines, span.number, Tier.LONG if is_whole else tier
                 )
+
+
+def _size(one: Excerpt) -> int:
+    return len(one.lengths[0].text)
 
 
 def _lines(inputs: SummaryInput, one: Excerpt, tier: Tier) -> list[Line]:
@@ -176,12 +201,12 @@ def quote_candidates(
             return
         if quote.at < cut and quote.at not in shown:
             room -= len(quote.lengths[0].text)
-            yield from _message(quote, 0 if quote is quotes[0] else age, focus, likely)
+            yield from _message(quote, 0 if quote is quotes[0] else age / _SLOWER, focus, likely)
             if not quote.typed and age < _FRESH_MESSAGES:
                 yield _told(quote, quote.lengths[-1], worth(Priority.OUTCOME_WHOLE, age))
 
 
-def _message(quote: Quote, age: int, focus: Focus, likely: Collection[Quote]) -> Iterator[Candidate]:
+def _message(quote: Quote, age: float, focus: Focus, likely: Collection[Quote]) -> Iterator[Candidate]:
     brief, usual, full = quote.lengths
     boost = focus(full.text)
     if brief == usual or quote not in likely:  # Else it would displace the sentences that were chosen.
@@ -201,8 +226,10 @@ def pointer_candidates(
 ) -> Iterator[Candidate]:
     """Marks where the open request came, if the state quotes it and the story tells of work on it."""
     quoted = [one for one in inputs.conversation.ledger.quotes[-_MOST_SPANS:] if one.at in shown]
-    for number, quote in enumerate(quoted, 1):
-        if later := [one.worth for one in told if one.lines[0].at > quote.at]:
+    for number, (quote, stop) in enumerate(
+        zip(quoted, [*(one.at for one in quoted[1:]), math.inf], strict=False), 1
+    ):
+        if later := [one.worth for one in told if quote.at < one.lines[0].at < stop]:
             line = Line(quote.at, _POINTER.format(f"part {number} of " if len(quoted) > 1 else ""))
             yield _told(quote, line, max(later))
 

@@ -16,10 +16,14 @@ GAP = "…"
 _MOST_CHARS = 60_000
 _CODE_BYTES = 300  # Short code is a command or a shape to keep. Long code is a copy of what files hold.
 _OPENING_BYTES = 120  # A thinned line keeps its sentences until it has this much.
+_TITLE_BYTES = 60
+_FEWEST_ITEMS = 3  # Of a list or a table that is cut.
+_COLONS = (":", "：")
+_LEANS = re.compile(r"[a-z]|(?:But|Or|This|That|These|It|They|Their)\b")  # On the paragraph before it.
 _FENCE = re.compile(r"^[ \t]*(`{3,9}|~{3,9})[^\n`]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _HEADING = re.compile(r"#{1,6} +(.*)|\*\*([^*.!?]{1,60})\*\*:?$")
 _DRAWING = re.compile(r"[\s|:=*_`─-╿★-]*|.*────.*")
-_LOCAL_LINK = re.compile(r"\[([^\[\]]{1,200})\]\( ?<?[/.][^()]{1,400}\)")
+_LOCAL_LINK = re.compile(r"\[([^\[\]]{1,200})\]\( ?<?(?!\w+://)[^()\s]*[/.][^()]{1,400}\)")
 _CODE_MARK, _LEFT_OUT_CODE = "``", "[code]"
 
 
@@ -35,9 +39,16 @@ class Block(NamedTuple):
 
     @property
     def thin(self) -> str:
-        """Every item, but only the opening of each, and nothing that is nested."""
-        top = [line for line in self.body if not line.startswith(" ")] or self.body
-        return "\n".join((*self.lead, *map(_opening, top)))
+        """Every item, but only the opening of each, and of what is nested only what an item leads in to."""
+        lines: list[str] = []
+        for line in self.body:
+            if not (lines and line.startswith(" ")):
+                lines.append(_opening(line))
+            elif lines[-1].endswith(_COLONS):
+                lines[-1] += f" {_opening(line.strip(' -*'))}"
+            else:
+                lines[-1] = _marked(lines[-1], gap=True)
+        return "\n".join((*self.lead, *lines))
 
     @property
     def is_code(self) -> bool:
@@ -55,12 +66,17 @@ def blocks(text: str) -> list[Block]:
     for lines in _paragraphs(text[:_MOST_CHARS]):
         if not lead and found and _continues(found[-1], lines[0]):
             found[-1] = found[-1]._replace(body=(*found[-1].body, *lines))
-        elif len(lines) == 1 and lines[0].endswith((":", "：")):
+        elif len(lines) == 1 and lines[0].endswith(_COLONS):
             lead += lines
         else:
             found.append(Block(tuple(lead), tuple(lines)))
             lead = []
-    return [*found, Block((), tuple(lead))] if lead else found
+    found += [Block((), tuple(lead))] if lead else []
+    return [block for block in found if not _only_names_code(block)] or found
+
+
+def _only_names_code(block: Block) -> bool:
+    return block.body == (_LEFT_OUT_CODE,) and _size("".join(block.lead[-1:])) < _TITLE_BYTES
 
 
 def abridge(parts: list[Block], limit: int) -> str:
@@ -81,14 +97,17 @@ def _thinned(parts: list[Block], limit: int) -> dict[int, str]:
     """The thin forms that fit. A list is cut only if little else would be left."""
     telling = [at for at, part in enumerate(parts) if not part.is_code] or [0]
     endings = [
-        at for at in telling[1:][-2:] if parts[at].is_prose and not parts[at].whole.endswith(("?", "？"))
+        at
+        for at in telling[1:][-2:]
+        if parts[at].is_prose and not _LEANS.match(parts[at].whole) and parts[at].whole[-1] not in "?？"
     ]
     kept = {at: parts[at].thin for at in endings[-1:] if _size(parts[at].thin) <= limit * 2 // 3}
     left = limit - sum(map(_size, kept.values()))
     for at in (at for at in telling if at not in kept):
         if _size(thin := parts[at].thin) > left:
-            if left > limit // 2 or at == telling[0]:
-                kept[at] = _first_lines(thin, max(left, limit // 2), len(parts[at].lead) + 1)
+            if at == telling[0] or left > limit // 2:
+                least = len(parts[at].lead) + (1 if parts[at].is_prose else _FEWEST_ITEMS)
+                kept[at] = _first_lines(thin, max(left, limit // 2), least)
             break
         kept[at], left = thin, left - _size(thin)
     return kept
@@ -98,10 +117,12 @@ def _first_lines(text: str, limit: int, least: int) -> str:
     lines = text.split("\n")
     fitting = sum(total <= limit for total in accumulate(map(_size, lines)))
     kept = lines[: max(fitting, least)]
-    while len(kept) > least and kept[-1].endswith((":", "：")):
+    while len(kept) > least and kept[-1].endswith(_COLONS):
         kept.pop()
+    kept = lines if len(kept) == len(lines) - 1 else kept  # To say that one is missing saves little.
     rest = len(lines) - len(kept)
-    return shorten("\n".join(kept), 2 * limit) + (f" {GAP} and {rest} more {GAP}" if rest else "")
+    shown = shorten("\n".join(kept), 2 * limit)
+    return f"{_marked(shown, gap=True)} and {rest} more {GAP}" if rest else shown
 
 
 def _opening(line: str) -> str:
