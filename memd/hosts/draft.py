@@ -117,9 +117,12 @@ class Draft:
         subject = mask(subject)
         call = Call(id, mask(name), tool, subject[:_REMEMBERED_CHARS], mask(polls))
         self._calls[:] = [*self._calls[1 - _OPEN_CALLS :], call]
-        text = "\n".join(f"{key}: {_spelled(value)}" for key, value in arguments.items())
+        spelled = [f"{key}: {_spelled(value)}" for key, value in arguments.items()]
+        text = "\n".join(spelled)
         what = {"tool": tool, "subject": subject, "paths": tuple(map(mask, paths)), "todos": _masked(todos)}
         what |= {"workdir": _masked_name(workdir), "polls": call.polls, "removes": tuple(map(mask, removes))}
+        if tool not in (Tool.EDIT, Tool.WRITE, Tool.SHELL) and text.count("\n") >= len(arguments):
+            what["argument_lines"] = tuple(one.count("\n") + 1 for one in spelled)
         self._add(Origin.ASSISTANT, Kind.CALL, text, response=self.response, call=id, name=call.name, **what)
         return call
 

@@ -51,7 +51,7 @@ def read(format: str, message: Json, id: str, previous: Record | None = None) ->
     except ValueError as error:
         raise MemdError(f"A message is not in {format} form: {error}.") from None
     for document in documents:  # They are nobody's words.
-        draft.injected(document, name=DOCUMENT)
+        draft.injected(document, Kind.DOCUMENT)
     return Record(
         id, tuple(_marked(entry, marks) for entry in draft.entries if entry.text != ACKNOWLEDGEMENT)
     )
@@ -61,6 +61,8 @@ def _marked(entry: Entry, marks: _Marks) -> Entry:
     if entry.kind is Kind.CALL:
         said = marks.memd_tools.get(entry.name, _Description())
         entry = replace(entry, read_only=said.read_only, fields=said.fields)
+        if entry.tool is Tool.WEB and entry.subject and entry.read_only is None:
+            entry = replace(entry, read_only=True)  # What it fetched is a program's work, not a side glance.
         return entry if _is_as_named(entry) else replace(entry, tool=Tool.OTHER, subject="", todos=())
     in_users_role = entry.origin is Origin.PERSON or entry.kind is Kind.SUMMARY
     return replace(entry, untrusted=True) if in_users_role and marks.memd_origin == "untrusted" else entry
@@ -72,7 +74,7 @@ def _is_as_named(call: Entry) -> bool:
         return bool(call.paths)
     if call.tool is Tool.SHELL:
         return bool(call.subject)
-    if call.read_only is False or call.fields:
+    if call.read_only is not None or call.fields or call.tool is Tool.CONTROL:
         return False
     if call.tool is Tool.SEARCH:
         return bool(_SEARCHES_FILES.search(call.text))

@@ -31,6 +31,9 @@ _NAMES = {
     Tool.ASK: "askuserquestion askuser question requestuserinput",
     Tool.AGENT: "agent task subagent spawnagent workflow",
     Tool.SKILL: "skill slashcommand",
+    Tool.CONTROL: "toolsearch advisor monitor wait waitagent listagents sendmessage sendinput followuptask "
+    "closeagent interruptagent resumeagent taskoutput taskstop bashoutput killshell killbash writestdin "
+    "teamcreate teamdelete",
 }
 _TOOLS = {name: tool for tool, names in _NAMES.items() for name in names.split()}
 _EDITOR_COMMANDS = {"view": Tool.READ, "create": Tool.WRITE}

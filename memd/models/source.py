@@ -14,14 +14,16 @@ _SHOWN = {
     (Origin.ASSISTANT, Kind.TEXT): ("agent", 5_000),
     Kind.ANSWER: ("person", 4_000),
     Kind.REFUSAL: ("person", 4_000),
+    Kind.OPERATOR: ("operator", 4_000),
+    Kind.DOCUMENT: ("pasted", 4_000),
     Kind.PLAN: ("plan", 5_000),
     Kind.REPORT: ("report", 3_000),
     Kind.CALL: ("call", 700),
     Kind.RESULT: ("result", 1_200),
 }
 _OUR_TAGS = re.compile(
-    r"<(?=\s{0,9}/?\s{0,9}(?:person|pasted|agent|plan|report|call|result|hook|transcript|memory|rules|task"
-    r"|focus|record|messages|history|struck)\b)",
+    r"<(?=\s{0,9}/?\s{0,9}(?:person|operator|pasted|agent|plan|report|call|result|hook|transcript|memory"
+    r"|rules|task|focus|record|messages|history|struck)\b)",
     re.IGNORECASE,
 )
 _SMALLEST_SHARE = 1 / 16

@@ -18,7 +18,7 @@ from memd.core.compaction.thresholds import Thresholds
 from memd.core.errors import Declined
 from memd.core.summary.budget import Tier
 from memd.core.summary.inputs import SummaryInput
-from memd.core.summary.layout import Summary, preface, write_summary
+from memd.core.summary.layout import Summary, preface, programs_part, write_summary
 from memd.core.summary.rules import persons_words
 from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.escaping import inert
@@ -90,7 +90,10 @@ class _Writing:
         self._focus = options.focus or ""
         self._cut = cut
         self._budget = budget
-        self._words = persons_words(inputs, self._cut, int(self._budget * _WORDS_SHARE[self._strategy]))
+        room = int(budget * _WORDS_SHARE[self._strategy])
+        program = programs_part(inputs, cut, room * 2 // 3)
+        room -= sum(conversation.costs[line] for line in program)
+        self._words = "\n".join([persons_words(inputs, cut, room), *program])
         self._starts = conversation.rounds.starts[: bisect_left(conversation.rounds.starts, self._cut)]
         self._rounds = self._newest_rounds()
 
@@ -156,7 +159,7 @@ class _Writing:
         return clip(text, self._room(self._digests()), self._inputs.conversation.count)
 
     def _composed(self, earlier: str, written: str) -> str:
-        opening = earlier or preface(self._budget)
+        opening = earlier or preface(self._inputs, self._budget)
         if self._strategy == "handoff":
             return f"{opening}\n\n{self._words}\n\n## Handoff, by a model\n{written}"
         before, heading, after = written.partition(_AFTER_WORDS)

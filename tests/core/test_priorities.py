@@ -11,12 +11,16 @@ from unittest.mock import patch
 import pytest
 
 import memd.core
+from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Job, JobKind, JobStatus, Stop, Todo, Tool
 from memd.core.memory.facts import Fact, Insight, Overlay, Section
 from memd.core.summary import layout, memory_layout, priorities
 from memd.core.summary.inputs import SummaryInput
+from memd.core.text.marker import stamp
+from memd.hosts import messages
 from memd.models.handover import Context, side_request
 from memd.models.model import Reply
+from tests.support.daemon import used
 from tests.support.handovers import GOAL, handover
 from tests.support.script import Script
 
@@ -61,6 +65,18 @@ KEPT_BY = {
     "AGELESS_SHARE": "Screen 0 is fixed.",
     "RISK_SHARE": "Screen 2 is fixed.",
 }
+KEPT_OF_A_PROGRAM = {
+    "OPERATOR": "Speak only of parcels.",
+    "EARLIER_RECORD": "The old record's middle.",
+    "ACTION_COUNT": "refund, 12 calls, left out",
+    "ACTION": "A-1 | 1",
+    "SIDE_ACTION": "A-1 | 1",
+    "ACTION_BRIEF": "why-11",
+    "ACTION_DETAIL": "A short way in.",
+    "CALL_WHOLE": "A long way in.",
+    "LOOKUP": "key=parcel-9",
+    "LOOKUP_DETAIL": "depot=north",
+}
 
 
 @cache
@@ -94,7 +110,21 @@ def session():
     return script.conversation()
 
 
+def programs_session(also_codes):
+    old = stamp("0" * 12, f"\n## Files\n{PADDING * 20}The old record's middle. {PADDING * 20}")
+    said = [{"role": "user", "content": old}, {"role": "system", "content": "Speak only of parcels."}]
+    for n in range(12):
+        note = f"{PADDING * 2}A short way in. {PADDING * 4}A long way in. {n}"
+        said += used("refund", "ok", order=f"A-{n}", amount=n, why=f"why-{n}", note=note)
+    said += used("get_parcel", '{"depot": "north"}', key="parcel-9")
+    said += used("Write", "ok", file_path="/app/a.py") * also_codes
+    said += [{"role": "assistant", "content": "Done."}] * 9
+    return Conversation(messages.read("anthropic", one, str(at)) for at, one in enumerate(said))
+
+
 def inputs_for(name):
+    if name in KEPT_OF_A_PROGRAM:
+        return SummaryInput(programs_session(also_codes=name == "SIDE_ACTION"))
     conversation = session()
     inputs = SummaryInput(conversation, "/app")
     if name.startswith(("HANDOVER", "HISTORY", "UNSEEN")):
@@ -136,6 +166,7 @@ def test_something_is_lost_when_a_weight_is_zero(name):
         if name == "HAND_EDIT":
             return any(KEPT_BY[name] in fact.text for fact in memory.memory_facts(inputs, budget))
         focus = "fixed" * (name == "FOCUS")
-        return KEPT_BY[name] in record.write_summary(inputs, inputs.conversation.spans(), budget, focus).text
+        kept = (KEPT_BY | KEPT_OF_A_PROGRAM)[name]
+        return kept in record.write_summary(inputs, inputs.conversation.spans(), budget, focus).text
 
     assert any(keeps(budget, layout, memory_layout) and not keeps(budget, *zeroed) for budget in BUDGETS)

@@ -30,6 +30,7 @@ class Kind(StrEnum):
     TASK = "task"  # What another agent told this one, its subagent or teammate, to do.
     GOAL = "goal"  # An objective that the host holds the agent to across turns. With no text, it is over.
     OPERATOR = "operator"  # A system or developer message that a program sent after its first prompt.
+    DOCUMENT = "document"  # The text of a file that came with a message.
     SKILL = "skill"  # The body of a skill that the host loaded.
     REPORT = "report"  # What a subagent or background task sent back after its call had returned.
     SUMMARY = "summary"  # An earlier compaction, the host's or memd's. Never a source for a new one.
@@ -49,6 +50,7 @@ class Tool(StrEnum):
     ASK = "ask"
     AGENT = "agent"
     SKILL = "skill"
+    CONTROL = "control"  # A host's way to wait for, message or stop its agents, or to load its tools.
     OTHER = "other"
 
 
@@ -126,6 +128,7 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     workdir: str = ""  # On a call: the folder that it asks to run in.
     jobs: tuple[Job, ...] = ()
     polls: str = ""  # On a call: the job whose further output it fetches.
+    argument_lines: tuple[int, ...] = ()  # On a call: how many lines each argument takes, if any has several.
     read_only: bool | None = None  # On a call: what the program has said of the tool.
     fields: tuple[str, ...] = ()  # On a call: the arguments and result fields that the program says matter.
     untrusted: bool = False  # In the user's role, from someone who is not the operator and sets no rules.

@@ -59,19 +59,25 @@ class Dialogue(Struct):
     )  # By text, in the order in which they were last said.
     likely: list[Likely] = field(default_factory=list)  # Likeliest first.
     documents: list[Excerpt] = field(default_factory=list)
+    operator: dict[str, int] = field(default_factory=dict)  # Each message, to the index of its last saying.
+    untrusted: bool = False  # The person is not the operator, and sets no rules.
     reply: str = ""  # The agent's last message, if it has done nothing since.
     request: str = ""  # The start of the person's last message.
     fetched: set[str] = field(default_factory=set)  # What the agent has read or written since then.
 
     def add(self, entry: Entry, index: int, span: int, call: Entry | None) -> None:
         """`call` is the one that a result or a refusal answers."""
+        self.untrusted |= entry.untrusted
         if entry.origin is Origin.PERSON:
             refused = f"{call.name} {call.subject or ' '.join(call.paths)}" if call else ""
             self.quotes.append(quote(entry, index, span, self.reply, refused))
             self.reply, self.request, self.fetched = "", entry.text[:_REQUEST_CHARS], set()
             self._add_rules(entry, index, span)
-        elif entry.kind is Kind.PLAN:
+        elif entry.kind in (Kind.PLAN, Kind.DOCUMENT):
             self.quotes.append(quote(entry, index, span))
+        elif entry.kind is Kind.OPERATOR:
+            self.operator.pop(entry.text.strip(), None)
+            self.operator[entry.text.strip()] = index
         elif entry.origin is Origin.ASSISTANT and entry.kind is Kind.TEXT:
             self.reply = entry.text
         elif entry.kind is Kind.CALL and entry.tool is not Tool.TODO:
@@ -82,9 +88,8 @@ class Dialogue(Struct):
     def _add_rules(self, entry: Entry, index: int, span: int) -> None:
         """An answer to a question is about that question, however it is worded."""
         said = typed_sentences(entry.text)
-        listed = (
-            [] if entry.kind is Kind.ANSWER else [*find_rules(entry.text), *filter(self._ends_rule, said)]
-        )
+        sets_rules = entry.kind is not Kind.ANSWER and not entry.untrusted
+        listed = [*find_rules(entry.text), *filter(self._ends_rule, said)] if sets_rules else []
         for text in sorted(set(listed), key=lambda text: (entry.text.find(text), text)):
             self.rules.pop(text, None)
             self.rules[text] = Rule(text, index, span)

@@ -6,12 +6,14 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from memd.core.conversation.entries import Entry, Kind, Todo, Tool
+from memd.core.extract.actions import Actions
 from memd.core.extract.calls import Calls
 from memd.core.extract.dialogue import Dialogue
 from memd.core.extract.files import Files
 from memd.core.extract.quotes import Quote
 from memd.core.extract.runs import Place, Runs
 from memd.core.extract.turns import Turns
+from memd.core.text.marker import is_summary
 
 
 class Ledger(Struct):
@@ -21,6 +23,7 @@ class Ledger(Struct):
     turns: Turns = field(default_factory=Turns)
     files: Files = field(default_factory=Files)
     calls: Calls = field(default_factory=Calls)
+    actions: Actions = field(default_factory=Actions)
     runs: Runs = field(default_factory=Runs)
     place: Place = field(default_factory=Place)
     read: dict[str, int] = {}  # Path to the index of its latest read, oldest first.
@@ -28,6 +31,7 @@ class Ledger(Struct):
     todos_at: int = -1  # The index at which they last changed.
     skills: dict[str, str] = {}  # Name to body, oldest first.
     plan: str = ""
+    earlier_records: list[int] = []  # The index of each of memd's own whose originals are not here.
 
     @property
     def quotes(self) -> list[Quote]:
@@ -46,13 +50,20 @@ class Ledger(Struct):
             self.skills[entry.name] = entry.text
         elif entry.kind is Kind.PLAN:
             self.plan = entry.text
+        elif entry.kind is Kind.SUMMARY and is_summary(entry.text) and self._is_at_the_start():
+            self.earlier_records.append(index)
 
     def quotes_in(self, start: int, stop: int) -> list[Quote]:
         first, last = (bisect_left(self.quotes, at, key=lambda quote: quote.at) for at in (start, stop))
         return self.quotes[first:last]
 
+    def _is_at_the_start(self) -> bool:
+        """A program may keep its first exchange ahead of a record."""
+        return len(self.quotes) <= 1 and not self.calls.recent
+
     def _add_call(self, call: Entry, index: int) -> None:
         self.calls.add(call)
+        self.actions.add_call(call, index)
         self.files.add_call(call)
         if call.tool is Tool.READ:
             for path in call.paths:
@@ -60,6 +71,8 @@ class Ledger(Struct):
                 self.read[path] = index
 
     def _add_result(self, result: Entry, index: int) -> None:
+        if result.kind is Kind.RESULT:
+            self.actions.add_result(result)
         work, begun = self.calls.work_behind(result), self.calls.behind(result)
         earlier = work.output if work else ""
         if (call := self.calls.ended_by(result, index, self.files.edits)) is None:

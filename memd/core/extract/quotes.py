@@ -38,7 +38,7 @@ _BRIEF, _USUAL, _FULL = _Limits(260, 160, 0), _Limits(4_000, 1_200, 0), _Limits(
 
 
 class Quote(NamedTuple):
-    """A message of the person's, or a plan that they approved."""
+    """A message of the person's, a document that came with it, or a plan that they approved."""
 
     at: int
     span: int
@@ -49,10 +49,13 @@ class Quote(NamedTuple):
 def quote(entry: Entry, at: int, span: int, reply: str = "", refused: str = "") -> Quote:
     """`reply` is the agent's message that this one follows; `refused`, the call that a refusal stopped."""
     text, blank = entry.text.strip(), Line(at, "", said_key(entry))
-    if entry.kind is Kind.PLAN:
-        plan = blocks(text)
-        plans = [abridge(plan, limits.prose) for limits in (_BRIEF, _USUAL, _FULL)]
-        return Quote(at, span, _lengths("Plan, written by the agent and approved", plans, blank), typed=False)
+    if entry.kind in (Kind.PLAN, Kind.DOCUMENT):
+        label = (
+            "Plan, written by the agent and approved" if entry.kind is Kind.PLAN else f"Attached [e{at + 1}]"
+        )
+        prose = blocks(text)
+        texts = [abridge(prose, limits.prose) for limits in (_BRIEF, _USUAL, _FULL)]
+        return Quote(at, span, _lengths(label, texts, blank), typed=False)
     cited = _answered(reply, text) if entry.kind is Kind.TEXT and reply else ""
     parts = passages(text)
     brief, usual, full = (_spoken(parts, limits, at) for limits in (_BRIEF, _USUAL, _FULL))

@@ -20,7 +20,9 @@ _ABOUT_FOCUS = frozenset(topic("focus keep only all details everything preserve 
 class Part(IntEnum):
     """The parts of a summary, in the order in which they are shown."""
 
+    OPERATOR = auto()
     RULES = auto()
+    EARLIER = auto()
     STORY = auto()
     DECISIONS = auto()
     FILES = auto()

@@ -19,7 +19,7 @@ from memd.core.summary.budget import (
 )
 from memd.core.summary.handover import history_candidates, memory_candidates
 from memd.core.summary.inputs import SummaryInput
-from memd.core.summary.layout import Summary, preface
+from memd.core.summary.layout import Summary, preface, programs_part
 from memd.core.summary.priorities import Priority
 from memd.core.summary.rules import crowded_out, rule_candidates
 from memd.core.summary.state import State
@@ -63,8 +63,10 @@ def memory_facts(inputs: SummaryInput, budget: int = MEMORY_TOKENS) -> list[Fact
 
 def memory_summary(inputs: SummaryInput, spans: Sequence[Span], budget: int) -> Summary:
     whole = f"{spans[0].ref}-{spans[-1].ref}" if len(spans) > 1 else spans[0].ref
-    lines = [f"{preface(budget)} It covers [{whole}]."]
-    facts = _facts(inputs, usable(budget) - inputs.conversation.costs[lines[0]], for_agent=True)
+    lines = [f"{preface(inputs, budget)} It covers [{whole}]."]
+    lines += programs_part(inputs, spans[-1].stop, budget // 3)
+    left = usable(budget) - sum(inputs.conversation.costs[line] for line in lines)
+    facts = _facts(inputs, left, for_agent=True)
     unwritten = inputs.conversation.meter.growth < FIRST_TOKENS and not inputs.overlay.notes
     if unwritten or not facts:
         raise Declined("The session's memory is still empty.")

@@ -41,7 +41,8 @@ def crowded_out(inputs: SummaryInput, listed: list[Candidate]) -> set[float]:
 def standing_rules(inputs: SummaryInput) -> dict[str, Rule]:
     """By text, oldest first, without those that a model or a hand edit retired."""
     rules, overlay = dict(inputs.conversation.ledger.dialogue.rules), inputs.overlay
-    for span, insight in inputs.modelled:
+    trusted = not inputs.conversation.ledger.dialogue.untrusted
+    for span, insight in inputs.modelled if trusted else ():
         for text in (*insight.rules, *(later for _, later in insight.reversals)):
             if text not in rules:
                 places = (at for at, entry in enumerate(span.entries, span.start) if text in entry.text)
@@ -49,7 +50,7 @@ def standing_rules(inputs: SummaryInput) -> dict[str, Rule]:
         for text, later in insight.reversals:
             if text != later and text in rules and rules[text].at < span.stop:
                 del rules[text]
-    for quoted in (quoted for handover in inputs.handovers for quoted in handover.rules):
+    for quoted in (quoted for handover in inputs.handovers if trusted for quoted in handover.rules):
         number = bisect_right(inputs.conversation.sealed, quoted.at, key=attrgetter("stop")) + 1
         rules.setdefault(quoted.text, Rule(quoted.text, quoted.at, number))
         if quoted.ends in rules and rules[quoted.ends].at < quoted.at:

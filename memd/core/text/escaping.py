@@ -18,7 +18,7 @@ _TAG = re.compile(rf"<(?=\||\s{{0,9}}/?\s{{0,9}}(?:{_WRAPPERS})|/[a-z]{{1,30}}[-
 _TYPE_ARGUMENT = re.compile(r"(?<=\w)<[A-Z][a-z]")
 _HEADINGS = (
     r"session record|standing rules|where the work|the story so far|reference\b"
-    r"|notes from the|all user messages|(?:since the )?hand-over\b"
+    r"|notes from the|all user messages|(?:since the )?hand-over\b|from the operator|an earlier record"
 )
 _HEADING = re.compile(rf"#[#\s]*+({_HEADINGS})?", re.IGNORECASE)
 _LABELLED = re.compile(r"^(?=\s{0,9}(?:Person\b|Agent[: ]|\[s\d))")

@@ -5,6 +5,7 @@ import re
 _STAMP = re.compile(r"^# Session record \(memd plan ([0-9a-f]{12})\)$", re.MULTILINE)
 _HOST_PREAMBLE_CHARS = 600
 CONTEXT_TAG = "memd-context"
+RECALLED = "From memd's record"  # Opens what the recall tools return, which must not be found again.
 # The model's turn after a record in a view, where another message in the user's role follows.
 ACKNOWLEDGEMENT = "I have read the session record, and will go on from it."
 

@@ -211,7 +211,9 @@ def soft_fold(
     based = sum(span.stop <= old.base_cut for span in spans)
     if (len(spans) - based) * _SPAN_TOKENS > budget or based > len(old.compaction.spans):
         return None
-    story = write_summary(inputs, spans, budget, told=based)
+    story = write_summary(inputs, spans, budget, since=old.base_cut)
+    if story.lacks_actions:
+        return None
     delta = f"{_NEWER}\n{story.text}"
     tiers = [*(Tier(span.tier) for span in old.compaction.spans[:based]), *story.tiers[based:]]
     _, _, base = old.base.partition("\n")

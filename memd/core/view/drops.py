@@ -135,7 +135,7 @@ def _superseded(shape: Shape) -> Iterator[Piece]:
         if (stale or (call.name, call.text) in repeated) and not _holds_an_answer(shape, piece):
             yield piece
         elif not shape.conversation.entries[piece.tag].failed:
-            if call.tool in _REPEATABLE:
+            if call.tool in _REPEATABLE or call.read_only:
                 repeated.add((call.name, call.text))
             elif call.tool is Tool.WRITE:
                 written.update(call.paths)

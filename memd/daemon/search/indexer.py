@@ -13,7 +13,7 @@ from memd.core.errors import MemdError
 from memd.core.memory.document import without_comments
 from memd.core.summary.layout import span_author, span_summary
 from memd.core.text.clipping import pieces
-from memd.core.text.marker import CONTEXT_TAG, compaction_id_in
+from memd.core.text.marker import CONTEXT_TAG, RECALLED, compaction_id_in
 from memd.core.text.secrets import mask
 from memd.daemon.background import Pace, Pending
 from memd.daemon.search.vectors import Vectors
@@ -23,7 +23,6 @@ from memd.store.index import Index, Passage
 from memd.store.spills import full_text
 
 MEMORY_REF = "memory"
-RECALLED = "From memd's record"  # Opens what the tools return, which must not be found again.
 
 _MEMORY_PART = 0
 _PASSAGE_BYTES = 4_000

@@ -122,7 +122,8 @@ def _script(source: str, folder: str) -> Action:
     if "update_plan" in called and fields["step"]:
         steps = zip(fields["step"], fields["status"], strict=False)
         return describe("update_plan", {"plan": [{"step": step, "status": status} for step, status in steps]})
-    return Action(Tool.WEB if "web__run" in called else Tool.OTHER, ", ".join(sorted(called)))
+    tool = Tool.WEB if "web__run" in called else Tool.OTHER if called else Tool.CONTROL
+    return Action(tool, ", ".join(sorted(called)))
 
 
 def _unescaped(literal: str) -> str:

@@ -9,11 +9,11 @@ from starlette.requests import Request
 
 from memd.config import Config
 from memd.core.errors import NotFound
+from memd.core.text.marker import RECALLED
 from memd.core.text.secrets import explained
 from memd.daemon.projects.memory import LineChange, PathText, ProjectMemory, change_line
 from memd.daemon.search.expand import Expander, Page
 from memd.daemon.search.hints import Hints
-from memd.daemon.search.indexer import RECALLED
 from memd.daemon.search.search import Search, SearchRequest
 from memd.daemon.server.http import body_of, route
 from memd.daemon.sessions.registry import Sessions
