@@ -22,6 +22,16 @@ def ago(moment: float) -> str:
     return f"{seconds // length:.0f}{name} ago"
 
 
+def kind_of_compaction(session: Mapping[str, Any]) -> str:
+    """What a session, as the daemon describes it, will be served."""
+    writer = {"side request": "the session's own model", "standalone": "another model"}.get(
+        session.get("handover") or ""
+    )
+    if written := session.get("handover_written"):
+        return f"with a hand-over{f' by {writer}' if writer else ''}, last written {ago(written)}"
+    return f"with a hand-over by {writer}, once one is due" if writer else "by code alone, with no hand-over"
+
+
 def counted(tally: Mapping[str, Any]) -> str:
     """What became of a session's compactions, such as "2 served, 1 declined"."""
     return ", ".join(f"{tally[field]} {words}" for field, words in _OUTCOMES.items() if tally.get(field))

@@ -18,6 +18,7 @@ from memd.wire import Wire, session_route
 
 _MODEL_SECONDS = 900
 if TYPE_CHECKING:
+    from memd.core.handover.rehearsal import Priced
     from memd.core.view.replay import Replay
 
 _POLICIES = {
@@ -112,6 +113,7 @@ def replay(
     from memd.core.compaction.options import CompactOptions
     from memd.core.compaction.thresholds import thresholds_for
     from memd.core.compaction.working_size import USUAL, saving
+    from memd.core.handover.rehearsal import priced, rehearse
     from memd.core.view.replay import replay as play
 
     settings = config.load(Places.find().config)
@@ -124,13 +126,14 @@ def replay(
         played = play(
             inputs, thresholds, policy, settings.compact.fill(CompactOptions(strategy="collapse"), thresholds)
         )
+        handovers = priced(rehearse(inputs.conversation, lambda _: thresholds.threshold), inputs.conversation)
     size = working_tokens or settings.compact.working_tokens or USUAL
     saved = msgspec.to_builtins(saving(inputs.conversation, size, policy))
     if as_json:
-        say_json(msgspec.to_builtins(played) | {"saving": saved})
+        say_json(msgspec.to_builtins(played) | {"saving": saved, "handovers": msgspec.to_builtins(handovers)})
     elif played.calls:
         unchanged = f"A working size of {thousands(size)} would have changed nothing."
-        say("\n".join([*_timeline(played), "", *_bills(played)]))
+        say("\n".join([*_timeline(played), "", *_bills(played), _handovers(handovers)]))
         say(simulated(saved, "this session") if saved else unchanged)
     else:
         say("This transcript has no model calls to replay.")
@@ -168,6 +171,16 @@ def _timeline(played: "Replay") -> list[str]:
         f"\nModel calls: {played.calls}; memory updates: {counts['memory']}; spans: {counts['span']}; "
         f"drops: {counts['drop']}; compactions: {counts['compaction']}.",
     ]
+
+
+def _handovers(priced: "Priced") -> str:
+    if not priced.requests:
+        return "With a model, no hand-over would have been due."
+    return (
+        f"With a model, hand-overs would have added {thousands(priced.cost)}, their output included: "
+        f"{priced.cost / max(priced.session_cost, 1):.1%} of the session as it ran. "
+        f"Side requests: {priced.requests}; needed before a threshold: {priced.needed}."
+    )
 
 
 def _bills(played: "Replay") -> list[str]:

@@ -25,11 +25,15 @@ class Provider(StrEnum):
 
 
 _WHO_PAYS = {
-    Provider.none: "no model: code writes the summaries, nothing leaves this machine and nobody pays",
-    Provider.host: "the client's own login: a small allowance from your subscription, or billed to its key",
+    Provider.host: "the session's own model, on the client's login: about what its own compaction cost",
     Provider.anthropic: "Anthropic's API: billed by the token to the key you give",
     Provider.openai: "an OpenAI-compatible API: billed by the token to the key you give, or free if local",
+    Provider.none: "no model: code writes the summaries, nothing leaves this machine and nobody pays",
 }
+_RECOMMENDED = (
+    "`memd setup --model host` is recommended: the session's own model then says what is done and what "
+    "remains, ahead of each compaction, for about what the client's own compaction cost."
+)
 
 Hosts = Annotated[
     list[str] | None, typer.Argument(help="claude-code, pi, opencode or codex. Default: all that are found.")
@@ -44,7 +48,7 @@ def setup(
     dry_run: DryRun = False,
     no_service: Annotated[bool, typer.Option("--no-service", help="Install and start no service.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Download no tokenizer vocabulary.")] = False,
-    model: Annotated[Provider | None, typer.Option(help="Who improves summaries in the background.")] = None,
+    model: Annotated[Provider | None, typer.Option(help="Who writes the hand-over, ahead of time.")] = None,
     observe_only: Annotated[
         bool | None, typer.Option("--observe-only/--serve", help="Keep memory, but serve nothing.")
     ] = None,
@@ -140,10 +144,14 @@ def _ask_about_model(
     written = tomllib.loads((read(site.places.config) or "").removeprefix("\ufeff")).get("model", {})
     if chosen or not may_ask or "provider" in written or not sys.stdin.isatty():
         return {("model", "provider"): chosen.value} if chosen else {}, ""
-    say("A model can improve the summaries in the background. It is sent your sessions, secrets masked.")
+    say(
+        "A model can write a hand-over ahead of each compaction: what was decided, what is done and what "
+        "remains. `host` is recommended, and sends your sessions nowhere new. An API is sent them, "
+        "secrets masked."
+    )
     for provider, terms in _WHO_PAYS.items():
         say(f"  {provider:<10} {terms}")
-    while (answer := typer.prompt("Model", default="none")) not in _WHO_PAYS:
+    while (answer := typer.prompt("Model", default="host")) not in _WHO_PAYS:
         say(f"Choose from {', '.join(Provider)}.")
     settings, key = {("model", "provider"): answer}, ""
     if answer == Provider.openai:
@@ -172,7 +180,9 @@ def _advice(site: "Site", supervised: bool, reconfigured: bool) -> list[str]:
     from memd.models.providers import key_file
 
     model = config.load(site.places.config).model
-    advice = [f"Background summaries use {_WHO_PAYS[Provider(model.provider)]}."]
+    advice = [f"Hand-overs use {_WHO_PAYS[Provider(model.provider)]}."]
+    if model.provider == Provider.none:
+        advice.append(_RECOMMENDED)
     kept = key_file(model, site.places.config.parent)
     if model.provider in (Provider.anthropic, Provider.openai) and not kept.exists():
         advice.append(f"A service does not see your shell's variables: put the key in {kept}, mode 600.")
@@ -241,7 +251,7 @@ def doctor(as_json: AsJson = False) -> None:
         for name, result in doctor.checks.items():
             say(f"{name:<14}{result}")
         for host in doctor.hosts:
-            say(f"{host['host']:<14}Compaction is {host['compaction']}. {host['why']}")
+            say(f"{host['host']:<14}Compaction is {host['compaction']}. {host['why']} {host['handover']}")
         for problem in doctor.problems:
             say(f"\nProblem: {problem.problem}\nFix: {problem.fix}")
     if doctor.problems:

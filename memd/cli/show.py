@@ -12,7 +12,7 @@ from memd.cli.options import AsJson, SessionId
 from memd.cli.terminal import console, progress, say, say_json
 from memd.core.errors import NotFound
 from memd.core.text.controls import printable
-from memd.figures import clock, thousands
+from memd.figures import ago, clock, kind_of_compaction, thousands
 from memd.wire import Wire, session_route
 
 if TYPE_CHECKING:
@@ -98,9 +98,21 @@ def _overview(report: Report, every: bool) -> Iterator["RenderableType"]:
     older = len(report["spans"]) - len(spans)
     yield f"\nSpans ({older} older ones are listed by --all)" if older else "\nSpans"
     yield _spans(spans) if spans else "None yet."
+    yield from _handover(report)
     yield "\nCompactions"
     yield "\n".join(map(_compaction, report["compactions"][-_ROWS:])) or "None asked for yet."
     yield f"\n{fill(_upcoming(report['next']), width)}"
+
+
+def _handover(report: Report) -> Iterator[str]:
+    if not (handover := report.get("handover")):
+        yield f"\nHand-over\nNone yet. A compaction will be {kind_of_compaction(report['session'])}."
+        return
+    since = f"{thousands(handover['tokens_since'])} tokens have come since"
+    yield f"\nHand-over, written {ago(handover['time'])} at {handover['seen']}; {since}"
+    for topic in handover["topics"]:
+        points = (f"- {point}" for point in topic["points"])
+        yield printable("\n".join(filter(None, [topic["title"], *points])))
 
 
 def _bar(report: Report, width: int) -> Iterator["RenderableType"]:

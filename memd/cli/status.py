@@ -12,7 +12,7 @@ from memd.cli.options import AsJson, MaybeSession, ProjectOption, scope
 from memd.cli.terminal import console, say, say_json
 from memd.core.errors import MemdError
 from memd.core.text.controls import printable
-from memd.figures import ago, counted, simulated, thousands
+from memd.figures import ago, counted, kind_of_compaction, simulated, thousands
 from memd.places import Places
 from memd.wire import Wire, session_route
 
@@ -85,11 +85,14 @@ def _overview(report: Report, every: bool) -> "RenderableType":
 
     sessions = report["sessions"] if every else report["sessions"][:_ROWS]
     names = _short_ids([session["id"] for session in report["sessions"]])
-    numbers = [Column(name, justify="right", no_wrap=True) for name in ("CONTEXT", "MEMORY", "SPANS")]
+    figures = {"CONTEXT": _context, "MEMORY": _memory, "SPANS": _spans}
+    if report["model"]["provider"] != "none" or any(session.get("handover") for session in sessions):
+        figures["HAND-OVER"] = _handover
+    numbers = [Column(name, justify="right", no_wrap=True) for name in figures]
     table = Table(
         Column("SESSION", overflow="fold"),
         Column("HOST", no_wrap=True),
-        Column("PROJECT", no_wrap=True, max_width=max(12, console().width - 70)),
+        Column("PROJECT", no_wrap=True, max_width=max(8, console().width - 40 - 10 * len(figures))),
         *numbers,
         Column("STATE", no_wrap=True),
         box=None,
@@ -97,8 +100,8 @@ def _overview(report: Report, every: bool) -> "RenderableType":
     )
     for session in sessions:
         project = printable(PurePath(session["repository"]).name) or "-"
-        figures = _context(session), _memory(session), str(session["spans_staged"])
-        table.add_row(names[session["id"]], session["host"], project, *figures, _state(session))
+        cells = (figure(session) for figure in figures.values())
+        table.add_row(names[session["id"]], session["host"], project, *cells, _state(session))
     notes = [f"{names[session['id']]}: {note}" for session in sessions for note in _notes(session)]
     if hidden := len(report["sessions"]) - len(sessions):
         notes.append(f"{hidden} older sessions are listed by --all.")
@@ -116,6 +119,7 @@ def _one(session: Report) -> str:
         "Context": f"{_context(session)} tokens; {left}",
         "Memory": f"{updates}\n{session['memory_path']}" if session["memory_path"] else "not written yet",
         "Spans": f"{session['spans_staged']} staged",
+        "Next": f"compaction {kind_of_compaction(session)}",
         "Cost": simulated(session["saving"], "this session") if session.get("saving") else "",
         "Notes": "\n".join(_notes(session)),
     }
@@ -147,7 +151,7 @@ def _daemon(report: Report) -> Iterator[str]:
 
 def describe_model(model: Report) -> Iterator[str]:
     if model["provider"] == "none":
-        yield "Model: none, so code writes every summary."
+        yield "Model: none, so code writes every summary. `memd setup --model host` adds a hand-over."
         return
     spent = f"{thousands(model['tokens_today'])} of {thousands(model['daily_tokens'])} tokens today"
     yield f"Model: {model['name'] or 'each agent’s own login'}. {spent}; {model['queued']} spans queued."
@@ -175,6 +179,16 @@ def _context(session: Report) -> str:
 
 def _memory(session: Report) -> str:
     return ago(session["memory_written"]) if session["memory_written"] else "-"
+
+
+def _spans(session: Report) -> str:
+    return str(session["spans_staged"])
+
+
+def _handover(session: Report) -> str:
+    if written := session.get("handover_written"):
+        return ago(written)
+    return "when due" if session.get("handover") else "none"
 
 
 def _state(session: Report) -> str:

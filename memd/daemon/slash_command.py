@@ -131,6 +131,7 @@ class SlashCommand:
             f"Context: {thousands(used)} of {thousands(thresholds.window)} tokens; "
             f"{thresholds.percent_left(used)}% left before compaction at {thousands(thresholds.threshold)}.",
             f"Memory: written {ago(state.memory_written)}." if state.memory_written else "",
+            f"Hand-over: written {ago(state.handover_written)}." if state.handover_written else "",
             f"Compactions: {counted(asdict(tally)) or 'none yet'}.",
             f"The last one: {last.reason}" if last and last.reason else "",
             "Automatic compactions are left to the client until you compact by hand."

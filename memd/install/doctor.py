@@ -20,6 +20,7 @@ from memd.wire import Wire, session_route
 
 _PULSE_SECONDS = 8  # Asking may be what starts the daemon.
 _TRIAL_RULE = "Always keep the trial's word, heliotrope."
+_NO_MODEL = "None; code writes the summaries. `memd setup --model host` adds a hand-over."
 _SETUP = "Run `memd setup`."
 
 
@@ -137,20 +138,33 @@ class Doctor:
             fix = f"Correct the key or [model] in {self._site.places.config}, then restart memd."
             self._fail("model", answer["problem"], fix)
             return
-        untried = {"none": "None; code writes the summaries.", "host": "Each client's own login; not tried."}
+        untried = {"none": _NO_MODEL, "host": "Each client's own login; not tried."}
         self.checks["model"] = untried.get(answer["provider"], f"{answer['provider']} answered.")
 
     def _check_host(self, installer: Installer, status: dict[str, Any] | None) -> None:
         version: Version = ()
+        allowed = None
         try:
             version = version_of(installer.program)
-            diagnosis = self._held_against_evidence(installer, self._diagnose(installer), status)
+            allowed = self._diagnose(installer)
+            diagnosis = self._held_against_evidence(installer, allowed, status)
         except MemdError as error:
             diagnosis = Diagnosis("untouched", "It could not be checked.", (Problem(str(error), _SETUP),))
         self.problems += diagnosis.problems
         why = " ".join(filter(None, [diagnosis.why, beyond_the_tests(version, installer.tested)]))
         found = {"compaction": diagnosis.compaction, "why": why, "version": dotted(version)}
-        self.hosts.append({"host": installer.name, **found})
+        self.hosts.append({"host": installer.name, **found, "handover": self._handover(diagnosis, allowed)})
+
+    def _handover(self, diagnosis: Diagnosis, allowed: Diagnosis | None) -> str:
+        """Who writes the hand-over for a client. Only a shim that serves compactions can lend its login."""
+        provider = self._config.model.provider if self._config else "none"
+        if provider == "none" or diagnosis.compaction == "untouched":
+            return "There is no hand-over."
+        if provider != "host":
+            return f"The {provider} provider writes the hand-over, from the record and the newest rounds."
+        if allowed and allowed.compaction == "replaced":
+            return "The session's own model writes the hand-over."
+        return "There is no hand-over, since memd cannot use this client's login."
 
     def _held_against_evidence(
         self, installer: Installer, allowed: Diagnosis, status: dict[str, Any] | None

@@ -7,10 +7,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from memd.core.conversation.entries import Kind, Origin
 from memd.core.conversation.spans import Span
 from memd.core.memory.facts import Fact, Insight, Section
 from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.rules import standing_rules
+from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.secrets import mask
 from memd.core.text.tokens import clip, estimate
 from memd.models import prompts, source
@@ -26,7 +27,8 @@ Paragraph = Annotated[str, Meta(pattern=r"\w", max_length=3_000)]
 Sentence = Annotated[str, Meta(max_length=1_000)]
 _RULE_TOKENS = 300
 _FACT_TOKENS = 600
-_TASK_TOKENS = 150
+_TASK_TOKENS = 500
+_TASK_MESSAGES = 4
 _LEAST_TRANSCRIPT_TOKENS = 1_500
 _MOST_TRANSCRIPT_TOKENS = 12_000
 
@@ -61,10 +63,11 @@ class Question:
 
     transcript: str
     typed: Sequence[str]  # What the person wrote in this span.
-    task: str  # The person's last message before it.
+    task: str  # The last messages before it, with what they replied to.
     rules: Sequence[str]
     facts: Mapping[str, str]  # A model's earlier facts, by id.
     feedback: str = ""  # Why the last answer was discarded.
+    typed_before: Sequence[str] = ()  # What of `task` the person wrote.
 
     @property
     def shown(self) -> str:
@@ -89,7 +92,7 @@ class Question:
         facts = tuple(_facts(answer))
         check_shorter(long, self.transcript)
         written = "\n".join((long, medium, short, title, *(fact.text for fact in facts)))
-        Grounds(self.shown, [*self.typed, self.task, *self.rules]).check(written)
+        Grounds(self.shown, [*self.typed, *self.typed_before, *self.rules]).check(written)
         retired = {_key(id) for id in answer.retire if id in self.facts} | {_key("state"), _key("next")}
         return Insight(
             (long, medium, short, title),
@@ -104,7 +107,7 @@ class Question:
         for passage in self.typed:
             if found := whole_sentences(pointed_at, passage):
                 return found
-        if any(plain(pointed_at) in plain(earlier) for earlier in (self.task, *self.rules)):
+        if any(plain(pointed_at) in plain(earlier) for earlier in (*self.typed_before, *self.rules)):
             return []
         raise Rejected("it quotes words that the person did not type", pointed_at)
 
@@ -133,21 +136,16 @@ def _line(text: str) -> str:
 
 def question_about(inputs: SummaryInput, span: Span, feedback: str = "") -> Question:
     """The whole prompt is no longer than the span, so a model never reads more than the session gained."""
-    ledger, hidden = inputs.conversation.ledger, inputs.overlay.hidden
-    earlier_rules = [rule.text for rule in ledger.dialogue.rules.values() if rule.at < span.start]
-    rules = newest(
-        [rule for rule in earlier_rules if not any(rule in line for line in hidden.values())], _RULE_TOKENS
-    )
+    rules = newest((one.text for one in standing_rules(inputs).values() if one.at < span.start), _RULE_TOKENS)
     facts = _facts_before(inputs, span)
     shown = newest(facts.values(), _FACT_TOKENS)
-    task = clip(_last_request(inputs, span), _TASK_TOKENS, estimate)
+    task, typed_before = _task(inputs, span)
     around = sum(map(estimate, [prompts.SPAN, task, *rules, *shown]))
     room = sum(estimate(entry.text) for entry in span.entries) - around
     budget = min(max(room, _LEAST_TRANSCRIPT_TOKENS), _MOST_TRANSCRIPT_TOKENS)
     facts = {id: text for id, text in facts.items() if text in shown}
-    return Question(
-        source.transcript(span.entries, budget), source.typed(span.entries), task, rules, facts, feedback
-    )
+    transcript = source.transcript(span.entries, budget)
+    return Question(transcript, source.typed(span.entries), task, rules, facts, feedback, typed_before)
 
 
 def _facts_before(inputs: SummaryInput, span: Span) -> dict[str, str]:
@@ -161,8 +159,12 @@ def _facts_before(inputs: SummaryInput, span: Span) -> dict[str, str]:
     return {key.removeprefix(PREFIX): text for key, text in facts.items() if key not in edited}
 
 
-def _last_request(inputs: SummaryInput, span: Span) -> str:
-    entries = inputs.conversation.entries
-    earlier = (entries[index] for index in reversed(range(span.start)))
-    request = next((e for e in earlier if e.origin is Origin.PERSON and e.kind is Kind.TEXT), None)
-    return " ".join(source.typed([request])) if request else ""
+def _task(inputs: SummaryInput, span: Span) -> tuple[str, list[str]]:
+    """Several messages, since the last is often a bare "yes". Also what of them the person typed."""
+    ledger, entries = inputs.conversation.ledger, inputs.conversation.entries
+    quotes = ledger.quotes_in(0, span.start)[-_TASK_MESSAGES:]
+    lines = Withdrawals(inputs.overlay).lines(quote.lengths[1] for quote in quotes)
+    charges = (at for at in (ledger.turns.task, ledger.turns.goal) if at is not None and at < span.start)
+    texts = [*(f"Orders: {entries[at].text}" for at in charges), *(line.text for line in lines)]
+    task = newest((clip(text, _TASK_TOKENS // 2, estimate) for text in texts), _TASK_TOKENS)
+    return "\n".join(task), source.typed([entries[quote.at] for quote in quotes])

@@ -100,6 +100,14 @@ def test_what_no_tail_holds_is_recorded_after_the_handover_which_is_marked_as_ol
     )
 
 
+def test_with_no_tail_each_call_that_the_handover_did_not_see_is_listed_once(script):
+    one = written(script, handover())
+    for number in range(12):
+        script.tool(Tool.SHELL, f"migrate {number:02}", f"Table {number:02} has moved.")
+    later = served(script, one, tail_tokens=0).summary.partition("## Since the hand-over")[2]
+    assert [later.count(f"migrate {n:02} → Table {n:02} has moved.") for n in range(12)] == [1] * 12
+
+
 def test_a_rewind_past_its_last_round_discards_a_handover_and_the_one_before_it_returns(script):
     first, fork = written(script, handover()), script.records[-1].id
     script.person("Try the other approach.")
@@ -149,6 +157,7 @@ def test_an_ungrounded_name_or_quotation_costs_only_its_sentence(script):
         Reply("Let me look.", "tool_use"),
         Reply("", "refusal"),
         Reply("  \n"),
+        Reply("Let me look at the queue first.", "unknown"),
         Reply("## History\n- [1] Only this."),
         Reply("## Goal\n- Rewrite `billing_engine.rs` around `LedgerSnapshot`.\n- Soon."),
     ],

@@ -2,46 +2,17 @@
 
 import pytest
 
-from memd.hosts.codex.gateway_config import GatewayConfig, is_listening
 from memd.wire import Wire
 from tests.support.answers import LONG
 from tests.support.checks import RULE
 from tests.support.claude_code import ClaudeCode, prepare
-from tests.support.codex import Codex
-from tests.support.handovers import GOAL
-from tests.support.loopback import Raw, Reply
+from tests.support.handovers import GOAL, handover, is_side_request
+from tests.support.lending import SETUP, claude, codex, shimmed
+from tests.support.loopback import Call, Raw, Reply
 from tests.support.opencode import OpenCode, OpenCode2
 from tests.support.pi import Pi
 from tests.support.sandbox import wait_for
 from tests.support.side_requests import SlowWriter, assert_handed_over, shell
-
-WINDOW, OUTPUT = 60_000, 8_000
-SETUP = ("memd", "setup", "--yes", "--no-service", "--offline", "--model", "host")
-
-
-def claude(sandbox, model):
-    prepare(sandbox, model)
-    sandbox.env["CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"] = "6"
-    sandbox.run(*SETUP)
-    return lambda text: ClaudeCode(sandbox).say(text)
-
-
-def codex(sandbox, model):
-    client = Codex(sandbox, model)
-    client.config.write_text(f"model_auto_compact_token_limit = 48000\n{client.config.read_text()}")
-    sandbox.run(*SETUP, "--gateway")
-    sandbox.start("memd", "gateway")
-    wait_for(lambda: is_listening(GatewayConfig.load(sandbox.places.gateway).port))
-    return client.say
-
-
-def shimmed(kind, **options):
-    def start(sandbox, model):
-        client = kind(sandbox, model, WINDOW, OUTPUT, **options)
-        sandbox.run(*SETUP, client.name)
-        return client.say
-
-    return start
 
 
 def case(program, start, name=None):
@@ -77,6 +48,7 @@ def test_the_sessions_own_model_writes_the_handover_beside_the_agent(sandbox, wr
     assert writer.others == []
     (session,) = sessions(sandbox)
     assert session["handover"] == "side request"
+    assert "own model" in sandbox.report("doctor")["hosts"][0]["handover"]
     side = writer.sides[0]
     for name in "x-session-affinity", "session-id", "session_id", "anthropic-beta", "authorization":
         assert side.headers.get(name) == writer.repeated(side).headers.get(name)
@@ -106,3 +78,34 @@ def test_the_login_is_left_alone_after_the_first_sign_of_a_quota(sandbox, writer
     work()
     assert (len(writer.sides), writer.others) == (1, [])
     assert "quota" in sandbox.report("status")["model"]["last_error"]
+
+
+@pytest.mark.client("claude")
+def test_claude_code_hands_over_for_a_subagent_and_after_a_turn(sandbox, model):
+    def script(request):
+        is_subagent = "Audit the shelves." in "".join(i.text for i in request.items if i.role == "user")
+        if is_side_request(request):
+            return Reply(handover(goal="The shelves are being audited." if is_subagent else GOAL))
+        if not (steps := plans[is_subagent]) or not request.tools:
+            wait_for(lambda: not is_subagent or written() == {True})
+            return Reply("Done.", usage=150_000 if is_subagent else 700_000)
+        return Reply("Carrying on.", (steps.pop(0)(request),), usage=150_000 if is_subagent else 700_000)
+
+    def written():
+        return {bool(session["parent"]) for session in sessions(sandbox) if session["handover_written"]}
+
+    def step(request):
+        return shell(request, "seq -f 'nothing unusual in record %g' 300")
+
+    task = {"description": "Audit", "prompt": "Audit the shelves.", "run_in_background": False}
+    plans = {True: [step] * 3, False: [lambda _: Call("Agent", task), *[step] * 45]}
+    model.script = script
+    prepare(sandbox, model)
+    sandbox.run(*SETUP)
+    sandbox.serve()
+    client = ClaudeCode(sandbox)
+    client.say(RULE)
+    wait_for(lambda: written() == {True, False})
+    client.say("/compact")
+    client.say("Go on.")
+    assert GOAL in model.requests[-1].text and "being audited" not in model.requests[-1].text

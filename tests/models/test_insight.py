@@ -1,9 +1,10 @@
 import pytest
 
-from memd.core.conversation.entries import Kind, Origin, Tool
-from memd.core.memory.facts import Fact, Section
+from memd.core.conversation.entries import HOOK_FEEDBACK, Kind, Origin, Tool
+from memd.core.memory.facts import Fact, Insight, Section
+from memd.core.summary.inputs import SummaryInput
 from memd.core.text.tokens import estimate
-from memd.models.insight import Question
+from memd.models.insight import Question, question_about
 from memd.models.model import Rejected, Reply
 from memd.models.source import transcript, typed
 from tests.support.answers import LONG, answer
@@ -28,9 +29,8 @@ def session():
 def read(text=None, **fields):
     entries = session()
     facts = {"old-cause": "The proxy was blamed."}
-    question = Question(
-        transcript(entries, 8_000), typed(entries), "Keep it small.", ["Use spaces only."], facts
-    )
+    task, rules = "Keep it small.", ["Use spaces only."]
+    question = Question(transcript(entries, 8_000), typed(entries), task, rules, facts, typed_before=[task])
     return question.read(Reply(answer(**fields) if text is None else text))
 
 
@@ -150,3 +150,49 @@ def test_any_span_fits_the_budget_and_keeps_the_end_of_long_output():
         script.tool(Tool.SHELL, "make", "noise\n" * 5_000 + "2 failed")
     text = transcript(script.conversation().entries, 8_000)
     assert estimate(text) <= 8_000 and text.count("2 failed") == 60
+
+
+def asked_about_the_last_span(script, **known):
+    conversation = script.conversation()
+    return question_about(SummaryInput(conversation, **known), conversation.spans()[-1])
+
+
+def test_a_bare_yes_comes_with_the_question_and_the_request_before_it():
+    script = Script()
+    script.person("The nightly export drops rows. Find out why.")
+    script.assistant("The cursor skips ties. Shall I page by id instead?")
+    script.person("yes")
+    script.work(60)
+    task = asked_about_the_last_span(script).task
+    assert "nightly export" in task and "page by id" in task and task.endswith("yes")
+
+
+def test_a_rule_that_the_model_pointed_at_is_shown_to_it_again():
+    script = Script()
+    script.person(rule := "Schreib die Commits bitte immer auf Deutsch.")
+    script.work(60)
+    insights = {script.conversation().sealed[0].key: Insight((LONG,) * 4, 0.5, (), rules=(rule,))}
+    assert asked_about_the_last_span(script, insights=insights).rules == [rule]
+
+
+def test_clipped_output_keeps_its_errors_and_each_result_names_its_call():
+    script, routine = Script(), "compiling module\n" * 300
+    for call, command in ("a", "make"), ("b", "make docs"):
+        script.add(Origin.ASSISTANT, Kind.CALL, command, call=call, name="Bash", tool=Tool.SHELL)
+    script.add(Origin.TOOL, Kind.RESULT, "Built the manual.", call="b")
+    output = f"{routine}TypeError: rows is undefined\n  at export.js:12\n{routine}"
+    script.add(Origin.TOOL, Kind.RESULT, output, call="a", failed=True)
+    text = transcript(script.conversation().entries, 8_000)
+    assert "<call 2 Bash>\nmake docs" in text and "<result of call 2>\nBuilt the manual." in text
+    assert "TypeError: rows is undefined\nat export.js:12" in text.partition("<result of call 1 failed>")[2]
+    assert len(text) < 1_500
+
+
+def test_a_hooks_objection_and_a_subagents_task_are_shown_but_not_as_the_persons():
+    script = Script()
+    script.add(Origin.INJECTED, Kind.TASK, "Audit the exports.")
+    script.add(Origin.INJECTED, Kind.TEXT, "The linter found two problems.", name=HOOK_FEEDBACK)
+    script.add(Origin.INJECTED, Kind.TEXT, "A reminder from the host.")
+    assert transcript(script.conversation().entries, 8_000) == (
+        "<orders>\nAudit the exports.\n</orders>\n<hook>\nThe linter found two problems.\n</hook>"
+    )

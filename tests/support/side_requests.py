@@ -28,7 +28,6 @@ class SlowWriter:
         self.turns, self.sides, self.others = [], [], []
         self.refuse = None  # A function that answers every side request at once, with no hand-over.
         self.is_done = lambda: self.compacted
-        self.hold = lambda: self.release.wait(60)
         self.pause = 0.15  # A real model takes longer over a step than a shim waits for the transcript.
         self.steps_while_held = 0
         self.release = threading.Event()
@@ -53,6 +52,9 @@ class SlowWriter:
         lines = 480 if len(self.turns) < 6 else 60
         command = f"seq -f 'step {len(self.turns)} found nothing unusual in record %g' {lines}"
         return Reply("Carrying on.", (shell(request, command),), usage=tokens_in(request))
+
+    def hold(self):
+        self.release.wait(60)
 
     def think(self):
         time.sleep(self.pause * (5 if self.sides and self.refuse else 1))

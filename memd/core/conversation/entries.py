@@ -102,6 +102,9 @@ class Todo(Struct, frozen=True, omit_defaults=True, gc=False):
 EMPTIED = (Todo("", "deleted"),)  # The todos of a call that empties the list.
 
 
+HOOK_FEEDBACK = "hook"  # The `name` of injected text with which a hook objected to the agent's work.
+
+
 class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     """One piece of a conversation, with secrets masked and images replaced by markers."""
 

@@ -298,9 +298,13 @@ def _failed_checks(checks: tuple[Check, ...], lines: list[str]) -> tuple[Check, 
     return others if others and any(map(_SOURCE_ERROR.match, lines)) else checks
 
 
+def is_error(line: str) -> bool:
+    return bool(_FAILURE.match(line) or _ERROR.match(line))
+
+
 def _errors(lines: list[str]) -> list[str]:
     """The first errors, the message beside the very first, and the counts."""
-    errors = [line for line in lines if line != "FAIL" and (_FAILURE.match(line) or _ERROR.match(line))]
+    errors = [line for line in lines if line != "FAIL" and is_error(line)]
     if not errors:
         return _tallies(lines) or lines[-2:]
     at = lines.index(errors[0])

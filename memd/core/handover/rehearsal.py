@@ -7,11 +7,12 @@ compactions. Every answer is taken to be sound, of the usual size, and `WRITING_
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Kind, Origin, Record
-from memd.core.handover.timing import Due, Timing, Tries, price
+from memd.core.handover.timing import Due, Timing, Tries, price, session_cost
 
 WRITING_SECONDS = 60
 
@@ -24,6 +25,20 @@ class Asked(NamedTuple):
     used: int
     due: Due
     ready: float  # The time at which its answer came.
+
+
+class Priced(Struct, frozen=True):
+    """What a session's side requests would have cost, in uncached input tokens."""
+
+    requests: int
+    needed: int  # Those of them that a threshold called for.
+    cost: int
+    session_cost: int  # Of the agent's own input, were none of it ever to miss the cache.
+
+
+def priced(asked: list[Asked], original: Conversation) -> Priced:
+    needed = sum(one.due is Due.NEEDED for one in asked)
+    return Priced(len(asked), needed, sum(price(one.used) for one in asked), session_cost(original))
 
 
 def rehearse(original: Conversation, threshold_at: Callable[[int], int]) -> list[Asked]:

@@ -1,8 +1,9 @@
 """Telling what the person typed from everything else that Claude Code sends in the user's role."""
 
 import re
+from typing import Any
 
-from memd.core.conversation.entries import Job, JobStatus, Kind, Stop
+from memd.core.conversation.entries import HOOK_FEEDBACK, Job, JobStatus, Kind, Stop
 from memd.core.text.secrets import mask
 from memd.hosts.decoding import object_in, string
 from memd.hosts.draft import Draft
@@ -11,14 +12,11 @@ _FROM_THE_HOST = re.compile(
     r"<(?:local-command-|bash-(?:input|stdout|stderr)>|channel |cross-session-message|scheduled-task|tick>"
     r"|user-memory-input>|fork-boilerplate>|[\w-]{1,40}-(?:event|notification|update)[ >])"
     r"|\[Image: (?:source|original)|Caveat: The messages below were generated"
-    r"|\w+ hook (?:feedback|blocking error|additional context):"
-    r"|(?:\w+ o|O)peration (?:stopped|blocked) by hook"
+    r"|\w+ hook additional context:"
 )
-_STOPS = {
-    "[Request interrupted by user": Stop.INTERRUPTED,
-    "Stop hook feedback:": Stop.OVERRULED,
-    "SubagentStop hook feedback:": Stop.OVERRULED,
-}
+_FEEDBACK = re.compile(
+    r"\w+ hook (?:feedback|blocking error):|(?:\w+ o|O)peration (?:stopped|blocked) by hook"
+)
 _NOTIFICATION = re.compile(
     r"<((?:task|agent|bash)-notification)>.*?(?:</\1>(?=\s*(?:<\1>|\Z))|\Z)", re.DOTALL
 )
@@ -46,6 +44,15 @@ _SETTINGS = {"/add-dir", "/color", "/compact", "/config", "/effort", "/export", 
 _SETTINGS |= {"/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme", "/memd"}
 
 
+def _notice(text: str) -> dict[str, Any]:
+    """The fields of the entry for an interruption or a hook's objection. Empty for any other text."""
+    if text.startswith("[Request interrupted by user"):
+        return {"stop": Stop.INTERRUPTED}
+    if text.startswith(("Stop hook feedback:", "SubagentStop hook feedback:")):
+        return {"name": HOOK_FEEDBACK, "stop": Stop.OVERRULED}
+    return {"name": HOOK_FEEDBACK} if _FEEDBACK.match(text) else {}
+
+
 def read_prompt(draft: Draft, parts: list[str], kind: Kind | None) -> str:
     """`kind` is that of plain words in this row. Returns the name of the command that they invoke, if any."""
     command, rest = "", []
@@ -56,8 +63,8 @@ def read_prompt(draft: Draft, parts: list[str], kind: Kind | None) -> str:
                 _read_notification(draft, notification[0])
         elif _FROM_AN_AGENT.match(text) and _AGENT_MESSAGE.search(text):
             _read_agent_messages(draft, text)
-        elif stop := next((stop for notice, stop in _STOPS.items() if text.startswith(notice)), None):
-            draft.injected(part, stop=stop)
+        elif notice := _notice(text):
+            draft.injected(part, **notice)
         elif text.startswith("<fork-boilerplate>") and kind is Kind.TASK:
             boilerplate, closing, task = text.partition("</fork-boilerplate>")
             draft.injected(boilerplate + closing)

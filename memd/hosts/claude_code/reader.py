@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from memd.core.conversation.entries import ROOT, Header, Kind, Origin, Record, Stop, Tool
+from memd.core.conversation.entries import HOOK_FEEDBACK, ROOT, Header, Kind, Origin, Record, Stop, Tool
 from memd.core.text.marker import compaction_id_in
 from memd.hosts.anthropic_messages import Message, read_assistant
 from memd.hosts.claude_code.prompts import SUMMARY, read_channel, read_prompt, read_skill
@@ -177,8 +177,8 @@ class ClaudeCode(Reader):
                 draft.injected(string(skill.get("content")), Kind.SKILL, string(skill.get("name")))
         elif kind == "file":
             draft.injected(string(mapping(mapping(content).get("file")).get("content")))
-        elif kind != "hook_system_message":  # That one is shown to the person, not to the model.
-            draft.injected("\n".join(map(string, content if isinstance(content, list) else [content])))
+        else:
+            _read_context(draft, attachment, content)
 
     def _kind_from(self, origin: object, is_meta: object = False) -> Kind | None:
         """What plain words in the user's role are: the person's text, another agent's orders, or neither."""
@@ -194,3 +194,12 @@ def _identity(row: Json, draft: Draft) -> str:
         return ""
     content = "".join(entry.call + entry.text for entry in draft.entries)
     return f"{draft.entries[0].time} {zlib.crc32(content.encode()):x}"
+
+
+def _read_context(draft: Draft, attachment: Json, content: object) -> None:
+    kind = attachment.get("type")
+    if kind == "hook_blocking_error":
+        objection = mapping(attachment.get("blockingError")).get("blockingError")
+        draft.injected(string(objection), name=HOOK_FEEDBACK)
+    elif kind != "hook_system_message":  # That one is shown to the person, not to the model.
+        draft.injected("\n".join(map(string, content if isinstance(content, list) else [content])))

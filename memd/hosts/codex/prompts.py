@@ -3,7 +3,7 @@
 import re
 from html import unescape
 
-from memd.core.conversation.entries import Job, JobStatus, Kind, Stop
+from memd.core.conversation.entries import HOOK_FEEDBACK, Job, JobStatus, Kind, Stop
 from memd.hosts.decoding import mapping, mappings, object_in, string
 from memd.hosts.draft import Draft, text_of, texts
 from memd.hosts.source import Json
@@ -73,7 +73,7 @@ def _read_context(draft: Draft, text: str) -> None:
     elif tag in _GOAL_TAGS and (objective := _OBJECTIVE.search(body)):
         draft.goal(unescape(objective[2]))
     elif tag == "hook_prompt":
-        draft.injected(text, stop=Stop.OVERRULED)
+        draft.injected(text, name=HOOK_FEEDBACK, stop=Stop.OVERRULED)
     elif tag == "skill" and (name := _SKILL_NAME.search(body)):
         draft.injected(text, Kind.SKILL, name[1])
     else:
