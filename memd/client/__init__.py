@@ -1,6 +1,6 @@
 """memd for a program's own agent loop. `docs/library.md` describes it.
 
-session = Client().session("ticket-42", window=200_000, max_output=32_000)
+session = Client().session("ticket-42", window=200_000, max_output=8_000)
 reply = anthropic.messages.create(model=..., max_tokens=..., messages=session.view(history))
 session.record(reply.usage)
 """

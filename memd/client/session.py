@@ -25,7 +25,7 @@ from memd.client.returned import record_in, resume
 from memd.core.compaction.own_loop import LEAST_FOLD_TOKENS, own_loop
 from memd.core.compaction.thresholds import DEFAULT_WINDOW, Thresholds
 from memd.core.errors import Declined, MemdError, TooLarge, Unavailable
-from memd.core.text.refusals import says_unbound_thinking, window_in
+from memd.core.text.refusals import says_missing_thinking, says_unbound_thinking, window_in
 from memd.tools import REDUCE, TOOLS
 from memd.wire import session_route
 
@@ -73,7 +73,7 @@ class Session:
         self._transport = transport
         self._overhead = overhead
         self._prune = dict(prune or {})
-        self._folding = {"strategy": strategy, "restore": list(restore), "listings": list(listings)}
+        self._folding: Json = {"strategy": strategy, "restore": list(restore), "listings": list(listings)}
         self._provider = ProviderStrategy(provider) if provider else None
         self._before, self._after = before_compaction, after_compaction
         self._history = History(described(tools), untrusted_users)
@@ -118,7 +118,8 @@ class Session:
     def recover(self, error: BaseException) -> bool:
         """Whether to try again: the next view is smaller, or lacks thinking that the provider refused."""
         unbound = says_unbound_thinking(wording(error))
-        if not (unbound or is_too_long(error)) or self._refusals >= RETRIES:
+        missing = says_missing_thinking(wording(error))
+        if not (unbound or missing or is_too_long(error)) or self._refusals >= RETRIES:
             return False
         self._refusals += 1
         if unbound:
@@ -127,6 +128,8 @@ class Session:
             self._unbound = self._checks_thinking = True
             return not again
         self._refused = True
+        if missing:  # Kept thinking would be unbound, so from now on a fold keeps none of the turn.
+            self._folding["tail_tokens"] = 0
         if (window := window_in(wording(error))) and window < self._thresholds.window:
             self._link.opening |= {"window": window, "fold_at": _fold_point(self._fold_at, window)}
             self._fallback = None

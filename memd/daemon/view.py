@@ -31,13 +31,14 @@ Action = Literal["", "due", "remind", "drop", "fold"]
 
 
 class ViewRequest(Struct, frozen=True, kw_only=True):
-    """The body of `POST /v1/sessions/ID/view`. The first five fields are the options for a fold."""
+    """The body of `POST /v1/sessions/ID/view`. The first six fields are the options for a fold."""
 
     trigger: Trigger = "proactive"
     strategy: Strategy | None = None
     focus: FocusText | None = None
     restore: tuple[Restorable, ...] = ()
     listings: tuple[str, ...] = ()
+    tail_tokens: Literal[0] | None = None  # Zero to keep no rounds after a fold.
     leaf: str | None = None
     prune: dict[str, Any] | None = None  # Overrides the configuration's table of that name.
     overhead: Annotated[int, Meta(ge=0, le=100_000_000)] = 0

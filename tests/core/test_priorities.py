@@ -111,7 +111,7 @@ def session():
 
 
 def programs_session(also_codes):
-    old = stamp("0" * 12, f"\n## Files\n{PADDING * 20}The old record's middle. {PADDING * 20}")
+    old = stamp("0" * 12, f"\n## Files\n{PADDING * 12}The old record's middle. {PADDING * 400}")
     said = [{"role": "user", "content": old}, {"role": "system", "content": "Speak only of parcels."}]
     for n in range(12):
         note = f"{PADDING * 2}A short way in. {PADDING * 4}A long way in. {n}"

@@ -36,6 +36,7 @@ _UNBOUND_THINKING = re.compile(
     r"invalid `?(?:signature|data)`? in `?(?:redacted_)?thinking|bound to a different conversation",
     re.IGNORECASE,
 )
+_MISSING_THINKING = re.compile(r"expected `?thinking`? or `?redacted_thinking", re.IGNORECASE)
 
 
 def says_too_long(refusal: str) -> bool:
@@ -43,9 +44,14 @@ def says_too_long(refusal: str) -> bool:
 
 
 def window_in(refusal: str) -> int | None:
-    """The model's window, if the refusal names it."""
-    match = _WINDOW.search(refusal)
-    return int(next(filter(None, match.groups())).replace(",", "")) if match else None
+    """The model's window, if the refusal names it. Some name the request's length in the same words."""
+    counts = (int("".join(groups).replace(",", "")) for groups in _WINDOW.findall(refusal))
+    return min(counts, default=None)
+
+
+def says_missing_thinking(refusal: str) -> bool:
+    """Whether Anthropic insists on the thinking of a turn that is still under way."""
+    return bool(_MISSING_THINKING.search(refusal))
 
 
 def says_unbound_thinking(refusal: str) -> bool:

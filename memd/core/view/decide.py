@@ -126,7 +126,7 @@ class Decider:
         cut = choose_view_cut(
             shape.conversation, room, shape.start, folded=bool(shape.fold), seen=self.inputs.seen
         )
-        fold = None
+        cut, fold = shape.end if options.tail_tokens == 0 else cut, None
         if gentle and shape.fold and cut > shape.start:
             fold = soft_fold(self.inputs, thresholds, options, cut, shape.fold)
         if not fold and (cut > shape.start or shape.fold):
