@@ -5,7 +5,6 @@ nothing that has been added since. One buffer saved twice cannot be told from tw
 to continue another: a typed line goes only when a copy that showed it comes back without it.
 """
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -14,8 +13,8 @@ from msgspec.structs import replace
 from memd.core.memory.document import NOTE, Lines, Row
 from memd.core.memory.facts import Change, Overlay, Section
 from memd.core.memory.report import Notice
+from memd.core.text import terms
 
-_WORD = re.compile(r"[^\W一-鿿]+|[一-鿿]")
 _SAME_LINE = 0.5  # The share of words that two lines have in common when one is a change to the other.
 _FEWEST_CUT_OFF = 3
 
@@ -140,7 +139,7 @@ def is_cut_off(rows: Sequence[Row], base: Lines) -> bool:
 
 
 def _words(line: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(line))
+    return frozenset(terms.words(line))
 
 
 def _successor(line: str, added: dict[Row, frozenset[str]]) -> Row | None:

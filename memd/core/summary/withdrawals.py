@@ -18,13 +18,13 @@ from memd.core.extract.quotes import uncited
 from memd.core.memory.facts import Insight, Line, Overlay
 from memd.core.text.escaping import inert
 from memd.core.text.sentences import BULLET, sentences
+from memd.core.text.terms import words
 
 _CUT = "[…]"
 _LABELLED = ("said", "finding")  # The kinds of key whose lines say who spoke, before a colon.
 _BY_A_MODEL = ("model", "handover", "history")
 _LISTED = ("file", "command")
-_PIECES = re.compile(r": |(?<=[.!?]) |[。！？]|\[?…\]?| \[s\d+(?:-s\d+)?\]")
-_TERM = re.compile(r"[一-鿿]|[^\W一-鿿]{3,}|\d+")
+_MARKS = re.compile(r": |\[?…\]?| \[s\d+(?:-s\d+)?\]")  # What memd puts between sentences.
 _TELLING_BYTES = 30  # A shorter sentence could recur by chance.
 _FEWEST_TERMS = 3
 _RESTATED = 0.75  # The share of a sentence's terms that another has when it says the same.
@@ -170,7 +170,7 @@ def _said(key: str, line: str) -> list[str]:
     if _kind(key) not in ("", *_LABELLED, *_BY_A_MODEL):
         return []
     said = line if _kind(key) in _BY_A_MODEL else line.partition(": ")[2]
-    return [piece.strip() for piece in _PIECES.split(said)]
+    return [sentence for piece in _MARKS.split(said) for sentence in sentences(piece)]
 
 
 def _item(text: str) -> str:
@@ -184,7 +184,7 @@ def _names(text: str, key: str) -> bool:
 
 
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(_TERM.findall(text.casefold()))
+    return frozenset(word for word in words(text.casefold()) if len(word.encode()) > 2 or word.isdigit())
 
 
 def _any_of(texts: Iterable[str]) -> re.Pattern[str] | None:
