@@ -54,6 +54,14 @@ def test_a_closed_turn_is_its_message_and_its_closing_message_whole():
     assert "mid-turn" not in told and "clock" not in told
 
 
+def test_an_account_given_before_the_last_call_outlasts_a_bare_sign_off():
+    script = investigating()
+    script.assistant("The cookie was set for the wrong domain, so no browser ever sent it back. " * 6)
+    script.tool(Tool.TODO)
+    told = story(closed(script))
+    assert "wrong domain" in told and THEORY not in told
+
+
 def test_an_open_turn_has_its_findings_and_no_lead_in_without_its_outcome():
     told = story(investigating())
     assert re.search(rf"\(Here came the request .*\nAgent, mid-turn: {THEORY}\n", told)

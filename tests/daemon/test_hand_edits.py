@@ -10,7 +10,7 @@ from tests.support.sandbox import wait_for
 
 RULE, NOTE = "Never round before tax.", "The staging database is shared with billing."
 TALK = [
-    *said(f"Fix the basket total. {RULE} Use pnpm, not npm."),
+    *said(f"Fix the basket total. {RULE} Always use pnpm, not npm."),
     *used("Edit", "ok", file_path="/app/src/basket.py", old_string="a", new_string="def total(): ..."),
     *replied("The root cause is that the total was rounded twice."),
     *routine(60),
@@ -41,14 +41,14 @@ class Memory:
     def assert_edited(self):
         for text in self.compaction(), self.compaction(strategy="memory"), self.path.read_text():
             assert NOTE in text
-            assert "Use bun, not npm." in text
+            assert "Always use bun, not npm." in text
             assert "pnpm" not in text
             assert RULE not in text
 
 
 def edited(text):
     rows = [row for row in text.splitlines(keepends=True) if not row.startswith(f"- “{RULE}")]
-    return "".join(rows).replace("- “Use pnpm", "- “Use bun") + f"- {NOTE}\n"
+    return "".join(rows).replace("- “Always use pnpm", "- “Always use bun") + f"- {NOTE}\n"
 
 
 @pytest.fixture

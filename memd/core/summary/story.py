@@ -139,6 +139,8 @@ class _Outcomes:
             return size >= min(summed_up, _TERSE)
         if one.voice is Voice.REPORT and summed_up:
             return summed_up < min(size, _TERSE)
+        if one.voice is Voice.FINDING and summed_up and size > max(summed_up, 2 * _TERSE):
+            return True  # The agent gave its account, made one more call, and then only signed off.
         turns = self._ledger.turns.all
         turn = turns[max(bisect_right(turns, one.at, key=attrgetter("start")) - 1, 0)] if turns else None
         if turn is None or turn.closing is None or (one.voice is Voice.REPORT and one.at > turn.closing):
