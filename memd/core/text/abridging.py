@@ -99,7 +99,7 @@ def _thinned(parts: list[Block], limit: int) -> dict[int, str]:
     endings = [
         at
         for at in telling[1:][-2:]
-        if parts[at].is_prose and not _LEANS.match(parts[at].whole) and parts[at].whole[-1] not in "?？"
+        if parts[at].is_prose and not _LEANS.match(parts[at].whole) and set("?？").isdisjoint(parts[at].whole)
     ]
     kept = {at: parts[at].thin for at in endings[-1:] if _size(parts[at].thin) <= limit * 2 // 3}
     left = limit - sum(map(_size, kept.values()))
