@@ -1,6 +1,6 @@
 """How many rules planted early in a long session are in its tenth compaction, as typed.
 
-`python -m benchmarks.survival tuning` uses the wording that the phrases were fitted to.
+`python -m benchmarks.survival tuning` uses the wording that the classifier was trained on.
 """
 
 import re
@@ -50,7 +50,7 @@ def _scores(when: str, sessions: list[tuple[list[Planted], str]]) -> Iterator[Fi
         for listed in LISTED.findall(summary)
     ]
     yield Figure(
-        f"  real rules and reversals, of {len(real)} listed", 100 * sum(real) / len(real), "%", ">= 80"
+        f"  real rules and reversals, of {len(real)} listed", 100 * sum(real) / len(real), "%", ">= 95"
     )
 
 
