@@ -32,7 +32,12 @@ def measure() -> Iterator[Figure]:
                 whole.append(milliseconds(partial(session.view, agent.history)))
             trip = f"{floor:.1f} ms for a round trip"
             yield Figure(f"View route, 170K tokens, {name}, median", median(alone), "ms", "<= 25", trip)
-            yield Figure(f"Client view with its push, {name}, median", median(whole), "ms", "<= 25")
+            yield Figure(
+                f"Client view with its push, {name}, median",
+                median(whole),
+                "ms",
+                "<= 25" if prune else "<= 3",
+            )
             yield Figure(f"Client view with its push, {name}, p95", percentile(whole, 0.95), "ms")
             if not prune:
                 yield Figure(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from memd.client.history import History, Json
@@ -30,6 +30,7 @@ class Link:
         self._opened: Json | None = None
         self._pushed = 0  # How many leading messages the daemon is known to share.
         self._held = 0
+        self._takes_pushes = False  # An older daemon would ignore the messages in a view request.
         self._rest_until = 0.0
         self.held_back = False  # The history begins with a record, and a push could erase what it covers.
 
@@ -48,6 +49,25 @@ class Link:
         """One of the session's routes, once the daemon has the history."""
         with self._unless_hung():
             return self._send(method, action, body) if self.held_back else self._in_step(method, action, body)
+
+    def view(self, body: Json) -> Any:
+        """The view route. What is new since the last call usually goes with it, which saves a request."""
+        batches = list(self._history.batches(self._pushed, len(self._history.copies)))
+        responses = self._history.responses(self.usage[0]) if self.usage else []
+        in_step = self._opened == self.opening and self._pushed == self._held and not self.held_back
+        if in_step and self._takes_pushes and len(batches) == 1 and len(responses) <= 1:
+            usage = self.usage[1] if self.usage and responses and responses[0] in batches[0] else None
+            with suppress(NotFound, Conflict):
+                self._held += len(batches[0])  # It may be taken in even if the view is refused.
+                answer = self.ask("POST", "view", body | {"push": self._push_of(batches[0], usage)})
+                if answer.pop("pushed", False):
+                    self._pushed, self.usage = self._held, None if responses else self.usage
+                    return answer
+            self._opened = None
+        answer = self.request("POST", "view", body)
+        self._takes_pushes = "pushed" in answer
+        answer.pop("pushed", None)
+        return answer
 
     def ask(self, method: str, action: str, body: Json | None = None) -> Any:
         """One of the session's routes, about what the daemon holds now."""

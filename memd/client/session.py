@@ -313,12 +313,12 @@ class Session:
             "overhead": overhead,
             "drop_thinking": self._unbound or self._standing_in,
         } | self._folding
-        answer = self._link.request("POST", "view", body | {"announce": bool(self._before)})
+        answer = self._link.view(body | {"announce": bool(self._before)})
         if self._before and answer["action"] == "due":
             del answer["edits"]
             wanted = self._before(answer)
             focus = focus or (wanted if isinstance(wanted, str) else None)
-            answer = self._link.request("POST", "view", body | {"focus": focus})
+            answer = self._link.view(body | {"focus": focus})
         self._edits, self.state = list(answer.pop("edits")), answer
         if answer["breaker_open"]:
             raise Declined("Its automatic compactions keep failing.")

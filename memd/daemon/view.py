@@ -20,6 +20,7 @@ from memd.core.view.decisions import Pruning
 from memd.core.view.request_edits import RequestEdit, edits_for, first_kept
 from memd.core.view.shape import Shape
 from memd.daemon.compaction import Compactor, breaker_is_open, milliseconds_since
+from memd.daemon.sessions import pushes
 from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
@@ -39,6 +40,7 @@ class ViewRequest(Struct, frozen=True, kw_only=True):
     restore: tuple[Restorable, ...] = ()
     listings: tuple[str, ...] = ()
     tail_tokens: Literal[0] | None = None  # Zero to keep no rounds after a fold.
+    push: pushes.Push | None = None  # Messages to take in first.
     leaf: str | None = None
     prune: dict[str, Any] | None = None  # Overrides the configuration's table of that name.
     overhead: Annotated[int, Meta(ge=0, le=100_000_000)] = 0
@@ -71,6 +73,7 @@ class View(Struct, frozen=True):
     no_subtasks: bool
     breaker_open: bool
     tags: bool
+    pushed: bool = False  # The request brought messages, and they were taken in.
 
 
 @dataclass(frozen=True)
@@ -85,9 +88,15 @@ class Views:
     commits: CommitLog
 
     async def view(self, id: str, request: ViewRequest) -> View:
+        return msgspec.structs.replace(await self._view(id, request), pushed=bool(request.push))
+
+    async def _view(self, id: str, request: ViewRequest) -> View:
         started = time.perf_counter()
         async with self.sessions.hold(id) as session:
             self.access.require(Need.SERVE, session.state)
+            if request.push:
+                self.access.require(Need.FOLLOW, session.state)
+                await pushes.push(session, request.push)
             await self.refresher.refresh(session, AtLeaf(request.leaf) if request.leaf else None, hurry=True)
             asked = msgspec.convert(request, CompactOptions, from_attributes=True)
             decider = self._decider(session, request, asked)

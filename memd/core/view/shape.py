@@ -64,16 +64,20 @@ class Shape:
     @property
     def stranded(self) -> bool:
         """Whether a late result has come for a call on the other side of the fold."""
+        if not self.fold:
+            return False
         entries, rounds = self.conversation.entries, self.conversation.rounds
         results = (at for at in range(self.start, self.end) if entries[at].kind is Kind.RESULT)
         first = next(results, None)
-        return bool(self.fold) and first is not None and rounds.start_of(first) < self.start
+        return first is not None and rounds.start_of(first) < self.start
 
     def shows(self, index: int) -> bool:
         """Whether an entry is in the request as it was written."""
         return index >= self.start and index not in self.cleared and index not in self.removed
 
     def tokens(self, start: int, stop: int) -> int:
+        if start >= self.fresh and not (self.cleared or self.removed):  # None of them has been changed.
+            return self.conversation.meter.tokens(start, max(start, stop))
         return sum(map(self.entry_tokens, range(start, stop)))
 
     def tokens_shared_with(self, earlier: "Shape") -> int:
