@@ -87,7 +87,11 @@ def write_summary(
         beside = sum(1 <= other <= last and (part, other) not in opened for other in (span - 1, span + 1))
         return one_ref + (beside - 1) * range_ref
 
-    candidates = [one for one in _candidates(inputs, spans, left, Focus(focus)) if not 1 <= one.span <= told]
+    candidates = [
+        one
+        for one in _candidates(inputs, spans, left, Focus(focus))
+        if not one.span or (one.span > told and any(line.at >= since for line in one.lines))
+    ]
     covered = range(since, spans[-1].stop if spans else 0)
     candidates += action_candidates(inputs, covered, left, Focus(focus))
     candidates += () if since else record_candidates(inputs, left)
