@@ -11,6 +11,8 @@ from tests.support.transcripts import ClaudeCode, OpenCode, Pi, sample
 class Followed:
     def __init__(self, daemon, transcript, folder):
         self.daemon, self.transcript, self.folder = daemon, transcript, folder
+        if isinstance(transcript, Pi):  # Under one id, the daemon would take it for a copy of the last.
+            transcript.rows[0]["id"] = folder.name
         transcript.person(RULE)
         path = str(transcript.save(folder))
         self.id = daemon.wire.post("/v1/sessions", transcript=path, window=60_000, max_output=4_000)["id"]
