@@ -399,6 +399,45 @@ def test_at_the_keyboard_there_is_a_sign_a_command_and_one_line_for_a_compaction
     assert agent.summarising == []
 
 
+@pytest.mark.parametrize("waiting", ["hook", "mod"])
+def test_a_restart_of_the_daemon_is_waited_for(sandbox, agent, waiting):
+    def restart():
+        sandbox.stop()
+        sandbox.serve_on_demand()
+
+    sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
+    agent.work(9, full=True)
+    if waiting == "hook":
+        restart()
+    else:
+        last = agent.steps.pop()
+        agent.steps.append(lambda request: restart() or last(request))
+    ClaudeCode(sandbox).say(RULE)
+    assert "Thursdays" in agent.turns[0].text and "Thursdays" in agent.after_compactions[0].text
+    assert agent.summarising == []
+
+
+@pytest.mark.parametrize(
+    "original",
+    [
+        '{\n    "verbose": true,\n\n    "permissions": {"deny": ["WebFetch"], "allow": ["Bash"]},\n'
+        '    "env": {\n        "NAME" : "Zo\\u00eb"\n    }\n}\n',
+        '\ufeff{\r\n\t"verbose": true,\r\n\t"model": "sonnet"\r\n}',
+        '{"permissions": {"allow": []}, "enabledPlugins": {}}\n',
+    ],
+    ids=["by hand", "from Windows", "empty tables"],
+)
+def test_uninstall_gives_the_settings_back_byte_for_byte(sandbox, model, original):
+    prepare(sandbox, model)
+    settings = sandbox.home / ".claude" / "settings.json"
+    settings.write_bytes(original.encode())
+    sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
+    assert "memd@memd" in sandbox.run("claude", "plugin", "list").stdout
+    sandbox.run("memd", "uninstall", "--yes")
+    assert settings.read_bytes().decode() == original
+
+
 def test_with_hooks_off_doctor_says_why_and_the_tools_come_from_the_mcp_server(sandbox, agent):
     settings = sandbox.home / ".claude" / "settings.json"
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"disableAllHooks": True}))

@@ -206,7 +206,7 @@ def test_setup_trusts_only_its_own_hooks_and_uninstall_leaves_the_persons_as_the
     sandbox.run(*SETUP, "--gateway")
     assert sandbox.report(*SETUP[1:])["changes"] == []
     sandbox.run("memd", "uninstall", "--yes")
-    assert codex.config.read_text().strip() == original.strip()
+    assert codex.config.read_text() == original
 
     sandbox.run(*SETUP)
     add_hook("trusted")

@@ -142,6 +142,16 @@ def test_without_the_daemon_the_client_compacts_by_itself_and_says_so_once(sandb
         assert client.query("SELECT title FROM session") == ["Trial"]
 
 
+@only_pi
+def test_a_daemon_that_is_starting_is_waited_for(sandbox, client, worker):
+    sandbox.serve()
+    sandbox.run("memd", "project", "--remember", "Releases are cut on Thursdays.")
+    sandbox.stop()
+    sandbox.serve_on_demand()
+    client.say("Hello.")
+    assert "Thursdays" in worker.turns[0].text and "stepped aside" not in client.shown
+
+
 @every
 def test_a_prompt_that_the_provider_finds_too_long_is_compacted_and_sent_again(sandbox, client, worker):
     sandbox.serve()

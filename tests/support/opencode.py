@@ -39,18 +39,8 @@ class OpenCode:
         """Start OpenCode, or resume its session, and return the answer."""
         session, self.session = self.session, ["--continue"]
         # As one argument, the prompt would reach the model in quotation marks.
-        command = [
-            "opencode",
-            "run",
-            "--format",
-            "json",
-            "--print-logs",
-            *self.options,
-            *session,
-            *options,
-            *text.split(),
-        ]
-        done = self.sandbox.run(*command, check=False)  # It fails even for an error that it got over.
+        command = "opencode", "run", "--format", "json", "--print-logs", *self.options, *session, *options
+        done = self.sandbox.run(*command, *text.split(), check=False)  # It fails for an error it got over too.
         self.shown += done.stderr
         events = map(json.loads, done.stdout.splitlines())
         texts = [event["part"]["text"] for event in events if event["type"] == "text"]

@@ -2,12 +2,14 @@
 
 import json
 import os
+import select
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,6 +21,7 @@ TOOLS = (
     "awk basename bash cat chmod cp cut date dirname echo env find git grep head id ls mkdir mv printf "
     "readlink rm sed seq sh sleep sort tail touch tr true uname wc which"
 )
+_LONGER_THAN_A_DEADLINE = 1.6  # That any shim gives a frozen daemon.
 _COMMANDS = {"opencode2": "opencode"}  # Both versions install the same command.
 
 
@@ -89,6 +92,20 @@ class Sandbox(ExitStack):
     def serve(self):
         self.daemon = self.start("memd", "serve")
         wait_for(self._listening)
+
+    def serve_on_demand(self):
+        """As systemd does in a restart: hold the socket, and start the daemon well after the first request."""
+
+        def start():
+            if select.select([held], [], [], 120)[0]:
+                time.sleep(_LONGER_THAN_A_DEADLINE)
+                passing = "exec 3<&0; LISTEN_PID=$$ LISTEN_FDS=1 exec memd serve </dev/null"
+                self.daemon = self.start("sh", "-c", passing, stdin=held)
+
+        held = self.enter_context(socket.socket(socket.AF_UNIX))
+        held.bind(str(self.places.socket))
+        held.listen()
+        threading.Thread(target=start, daemon=True).start()
 
     def stop(self):
         self.daemon.terminate()

@@ -14,7 +14,7 @@ from tests.support.sandbox import wait_for
 
 TMUX = shutil.which("tmux")
 COLUMNS, ROWS = 160, 60
-_SECONDS = 90
+_SECONDS = 60
 _numbers = count()
 
 needs_tmux = pytest.mark.skipif(not TMUX, reason="tmux is not installed")
@@ -45,10 +45,10 @@ class Terminal:
 
     def enter(self, text):
         """Type a line, and press Enter once it shows."""
-        end = text[-20:]
-        before = self.screen.count(end)
+        typed = _unwrapped(text)
+        before = _unwrapped(self.screen).count(typed)
         self._tmux("send-keys", "-l", text)
-        self._until(lambda screen: screen.count(end) > before, f"the typed {text!r}")
+        self._until(lambda screen: _unwrapped(screen).count(typed) > before, f"the typed {text!r}")
         time.sleep(0.3)
         self.press("Enter")
 
@@ -69,3 +69,7 @@ class Terminal:
 
     def _tmux(self, *arguments):
         return self._sandbox.run(TMUX, "-S", self._socket, "-u", *arguments).stdout
+
+
+def _unwrapped(text):
+    return re.sub(r"[\s┃]", "", text)
