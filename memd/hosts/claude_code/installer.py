@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from memd import __version__
@@ -24,6 +25,7 @@ from memd.hosts.installer import (
     keeping_layout,
     read_json,
     remove,
+    replace_text,
     run,
     version_of,
     write,
@@ -35,6 +37,7 @@ PLUGIN = "memd@memd"
 TESTED_VERSION = (2, 1, 358)
 
 _MOD = Path(__file__).with_name("mod.js")
+_EMPTY_TABLES = "empty-tables.json"  # Those that setup found in the settings, so uninstall leaves them.
 _DESCRIPTION = "Has each compaction ready before it is needed, and recalls what it left out"
 # The mod's tools and the MCP server's go by different names. `remember` writes, so Claude Code still asks.
 _READ_ONLY_TOOLS = [
@@ -64,7 +67,8 @@ class ClaudeCodeInstaller:
         return changes + edit_json(_settings(), _allow_tools, what)
 
     def to_uninstall(self, site: Site) -> list[Change]:
-        changes = edit_json(_settings(), _forget_memd, f"Take memd's entries out of {_settings()}")
+        forget = partial(_forget_memd, were_empty=read_json(_market(site) / _EMPTY_TABLES))
+        changes = edit_json(_settings(), forget, f"Take memd's entries out of {_settings()}")
         registered = "memd" in read_json(config_folder() / "plugins" / "known_marketplaces.json")
         if registered and shutil.which(self.program):
             changes.insert(0, Change(f"Uninstall the plugin {PLUGIN}", _disable))
@@ -153,6 +157,8 @@ def _organisation_login() -> str:
 
 
 def _enable(market: Path) -> None:
+    empty = {name: True for parent, name in _tables(read_json(_settings())) if parent.get(name) in ({}, [])}
+    replace_text(market / _EMPTY_TABLES, as_json(empty))
     _disable()  # An earlier installation may be switched off, or point to another folder.
     with keeping_layout(_settings()):
         run("claude", "plugin", "marketplace", "add", str(market))
@@ -170,7 +176,7 @@ def _allow_tools(settings: Json) -> None:
     allowed += [tool for tool in _READ_ONLY_TOOLS if tool not in allowed]
 
 
-def _forget_memd(settings: Json) -> None:
+def _forget_memd(settings: Json, were_empty: Json) -> None:
     permissions, plugins = mapping(settings.get("permissions")), mapping(settings.get("enabledPlugins"))
     allowed = permissions.get("allow", [])
     if PLUGIN not in plugins and not any(tool in allowed for tool in _READ_ONLY_TOOLS):
@@ -178,6 +184,12 @@ def _forget_memd(settings: Json) -> None:
     permissions["allow"] = [tool for tool in allowed if tool not in _READ_ONLY_TOOLS]
     plugins.pop(PLUGIN, None)
     mapping(settings.get("extraKnownMarketplaces")).pop("memd", None)
-    drop_if_empty(permissions, "allow")
-    for table in "permissions", "enabledPlugins", "extraKnownMarketplaces":
-        drop_if_empty(settings, table)
+    for parent, name in _tables(settings):
+        if name not in were_empty:
+            drop_if_empty(parent, name)
+
+
+def _tables(settings: Json) -> list[tuple[Json, str]]:
+    """The parent and name of each list or table that memd adds to, the innermost first."""
+    outer = "permissions", "enabledPlugins", "extraKnownMarketplaces"
+    return [(mapping(settings.get("permissions")), "allow"), *((settings, name) for name in outer)]

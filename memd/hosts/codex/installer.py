@@ -144,7 +144,7 @@ def _trust(command: str) -> None:
     config = _read_config()
     for key, digest in hashes.items():
         _table(config, "hooks", "state", key)["trusted_hash"] = digest
-    replace_text(_config(), config.as_string())
+    _write_config(config)
 
 
 def _add_server(config: Json, site: Site) -> None:
@@ -235,13 +235,19 @@ def _read_config() -> tomlkit.TOMLDocument:
         raise MemdError(f"{_config()} is not valid TOML ({error}); correct it first.") from None
 
 
+def _write_config(config: tomlkit.TOMLDocument) -> None:
+    """The file ends as it did, or the blank line before a table would stay when the table is taken out."""
+    before = read(_config()) or "\n"
+    replace_text(_config(), config.as_string().rstrip() + before[len(before.rstrip()) :])
+
+
 def _edit_config(edit: Callable[[Json], object], what: str) -> list[Change]:
     def edited() -> tomlkit.TOMLDocument:
         edit(config := _read_config())
         return config
 
     unchanged = edited().unwrap() == _read_config().unwrap()
-    return [] if unchanged else [Change(what, lambda: replace_text(_config(), edited().as_string()))]
+    return [] if unchanged else [Change(what, lambda: _write_config(edited()))]
 
 
 SIZE_SETTING = SizeSetting(
