@@ -23,6 +23,7 @@ const AT_REST_MS = 2_000; // A client that was run for one prompt has quit by th
 const told = new Set();
 const summaries = new Map(); // By marker: what to answer Claude Code's own summarising request with.
 const lending = new Set(); // The agents, the main one being undefined, for which a job is sought or run.
+let sign = "";
 
 export function register(on) {
   on("session.start", async ($, e, next) => {
@@ -33,6 +34,11 @@ export function register(on) {
     $.clock.after(0, () => showSign($));
     return next(e);
   });
+
+  // Among the footer's labels, since a mod's status line is drawn as a warning.
+  on("ui.render", { component: "SessionMode" }, ($, e, next) =>
+    next(sign ? { ...e, props: { ...e.props, modes: [...e.props.modes, sign] } } : e),
+  );
 
   on("command.run", { command: COMMAND.name }, async ($, e) => {
     const typed = { ...(await caller($)), words: e.args };
@@ -186,7 +192,8 @@ async function complete($, { side_request, system, prompt, max_tokens }, agentId
 
 async function showSign($) {
   const { text } = await ask($, `${HOST}/sign`, await caller($)).catch(() => ({ text: "not running" }));
-  $.ui.status(text || undefined);
+  sign = text && `memd: ${text}`;
+  $.ui.invalidate("ui.render");
 }
 
 async function caller($) {
