@@ -173,10 +173,10 @@ export class Session {
   }
 
   /** Ask for the next request's edits. Without an answer the last ones stand, and so does the cache. */
-  refreshView(leaf) {
+  refreshView(leaf, trigger) {
     return this.attempt(async () => {
       const started = Date.now();
-      const view = await this.post("view", { leaf, restore: RESTORED });
+      const view = await this.post("view", { leaf, trigger, restore: RESTORED });
       if (!view.edits.every(({ op, part }) => KNOWN_EDITS.includes(part ? `${op} ${part}` : op))) {
         throw new Error("The daemon is newer than this shim; run `memd setup` again.");
       }

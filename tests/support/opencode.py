@@ -29,18 +29,21 @@ class OpenCode:
             "options": {"baseURL": f"{model.url}/v1", "apiKey": "not-a-key"},
             "models": {"scripted": {"limit": {"context": window, "output": output}}},
         }
-        config = {"model": "loopback/scripted", "provider": {"loopback": provider}, "permission": "allow"}
-        config |= {"enabled_providers": ["loopback"], "snapshot": False}
+        providers = {"loopback": provider, "other": provider}
+        config = {"model": "loopback/scripted", "provider": providers, "permission": "allow"}
+        config |= {"enabled_providers": list(providers), "snapshot": False}
         self.folder.mkdir(parents=True)
         (self.folder / "opencode.json").write_text(json.dumps(config))
         self.new_session()
 
     def say(self, text, *options):
         """Start OpenCode, or resume its session, and return the answer."""
-        session, self.session = self.session, ["--continue"]
+        session, self.session = [] if "--session" in options else self.session, ["--continue"]
         # As one argument, the prompt would reach the model in quotation marks.
         command = "opencode", "run", "--format", "json", "--print-logs", *self.options, *session, *options
-        done = self.sandbox.run(*command, *text.split(), check=False)  # It fails for an error it got over too.
+        done = self.sandbox.run(
+            *command, *text.split(), check=False
+        )  # It fails for an error it got over too.
         self.shown += done.stderr
         events = map(json.loads, done.stdout.splitlines())
         texts = [event["part"]["text"] for event in events if event["type"] == "text"]
@@ -48,7 +51,7 @@ class OpenCode:
 
     def at_the_keyboard(self):
         terminal = Terminal(self.sandbox, "opencode", *self.options)
-        terminal.shows("Ask anything")
+        terminal.shows("(?s)Ask anything.*scripted")
         return terminal
 
     def new_session(self):
@@ -82,7 +85,17 @@ class OpenCode:
 
 class OpenCode2(OpenCode):
     program = "opencode2"
-    options = ("--standalone",)  # Its background service would outlive the test.
+    options = ("--standalone",)  # A server of its own, and not the background service.
+
+    def use_the_service(self):
+        self.options = ()
+        self.sandbox.callback(self.sandbox.run, "opencode", "service", "stop", check=False)
+
+    def post(self, path, **body):
+        printed = self.sandbox.run(
+            "opencode", "api", "POST", f"/api{path}", "--data", json.dumps(body)
+        ).stdout
+        return json.loads(printed.strip() or "null")
 
     @property
     def summaries(self):

@@ -57,8 +57,9 @@ class Sandbox(ExitStack):
             folder.mkdir()
         programs = [Path(found) for tool in TOOLS.split() if (found := shutil.which(tool, path=os.defpath))]
         programs += [CLIENTS / name for name in ("node", *clients)]
-        for program in (*programs, *Path(sys.executable).parent.glob("memd*")):
-            (self.bin / _COMMANDS.get(program.name, program.name)).symlink_to(program)
+        programs += Path(sys.executable).parent.glob("memd*")
+        for name, program in {_COMMANDS.get(one.name, one.name): one for one in programs}.items():
+            (self.bin / name).symlink_to(program)
         self.env = {
             "PATH": str(self.bin),
             "HOME": str(self.home),
@@ -94,7 +95,7 @@ class Sandbox(ExitStack):
         wait_for(self._listening)
 
     def serve_on_demand(self):
-        """As systemd does in a restart: hold the socket, and start the daemon well after the first request."""
+        """As systemd does in a restart: hold the socket, and start the daemon well after a request."""
 
         def start():
             if select.select([held], [], [], 120)[0]:
@@ -122,7 +123,7 @@ class Sandbox(ExitStack):
     def _listening(self):
         assert self.daemon.poll() is None, "memd serve ended"
         with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self.places.socket)) == 0
+            return probe.connect_ex(str(self.places.pulse)) == 0  # Until then, shims take it to be starting.
 
 
 def _kill(process):

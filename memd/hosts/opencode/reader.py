@@ -17,7 +17,7 @@ _SKILL_COMMAND = re.compile(
     r"^Base directory for this skill: .*?([^/\\\n]+)$(?:\nRelative paths in this skill.*)?", re.MULTILINE
 )
 _REPORT = re.compile(r'<(?:task|shell|subagent) (?:id|sessionID)="([^"]+)" state="(?!running)')
-_NOTICE = re.compile(r"memd: compacted .*")
+NOTICE = re.compile(r"\Amemd: compacted .*")  # What OpenCode prints in place of a summary of memd's.
 
 
 class _Cache(msgspec.Struct):
@@ -57,7 +57,7 @@ def read_message(raw: Json, id: str, parent: str, header: Header) -> Record:
     elif info.summary is True:
         text = "\n".join(string(part.get("text")) for part in message.parts if part.get("type") == "text")
         # OpenCode ignores a compaction that failed. Where memd gave it a notice, the summary came before.
-        if text.strip() and not info.error and not _NOTICE.fullmatch(text):
+        if text.strip() and not info.error and not NOTICE.fullmatch(text):
             draft.summary(text)
     elif info.role == "assistant":
         _read_assistant(draft, message.parts)

@@ -7,10 +7,11 @@ const FREE_SHARE = 0.15;
 const LEAST_FREE = 16_000;
 
 const LEADING_ID = "msg_memd"; // How the ids of memd's own messages begin.
+const CHECKPOINT = "<conversation-checkpoint>"; // How a summary of OpenCode's own begins.
 
 export const REQUEST_FORM = {
   fromText: (text, at) => ({ id: LEADING_ID + at, role: "user", content: [{ type: "text", text }] }),
-  isSummary: ({ id, content }) => id?.startsWith(LEADING_ID) || content[0]?.text?.startsWith("<conversation-checkpoint>"),
+  isSummary: ({ id, content }) => id?.startsWith(LEADING_ID) || content[0]?.text?.startsWith(CHECKPOINT),
   edited(message, edit) {
     let { content } = message;
     if (edit.part === "thinking") content = content.filter((part) => part.type !== "reasoning");
@@ -28,6 +29,11 @@ function editedToolPart(part, { op, part: kind, call, text }) {
   if (op === "clear") return { ...part, result: { type: "text", value: text } };
   if (type === "content") return { ...part, result: { type, value: [...value, { type: "text", text }] } };
   return { ...part, result: { type, value: (typeof value === "string" ? value : JSON.stringify(value)) + text } };
+}
+
+/** A summary that is only the line which memd had printed. An upgrade from version 1 keeps no more of it. */
+export function isBareNotice({ content: [first] }) {
+  return first?.text?.startsWith(CHECKPOINT) && /^memd: compacted /m.test(first.text);
 }
 
 /** A tool's result, and a system message, bear no id. Each goes with the message before it. */

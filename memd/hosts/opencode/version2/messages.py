@@ -2,6 +2,7 @@
 
 from memd.hosts.decoding import mapping, mappings, string
 from memd.hosts.draft import text_of
+from memd.hosts.opencode.reader import NOTICE
 from memd.hosts.source import Json
 
 
@@ -27,8 +28,9 @@ def as_version_1(message: Json) -> Json:
         info |= {"role": "assistant", "summary": True}
     elif kind == "compaction" and message.get("status") == "completed":
         created = mapping(message.get("time")).get("created")
-        # A provider's own compaction has no text, but still marks the place.
-        summary = metadata.get("memd_summary") or message.get("summary") or "[The provider's own compaction]"
+        # A provider's own compaction has no text, and one of memd's from version 1 only its notice.
+        own = NOTICE.sub("", string(message.get("summary")))
+        summary = metadata.get("memd_summary") or own or "[A compaction whose text OpenCode does not hold]"
         info |= {"role": "assistant", "summary": True, "time": {"created": created, "completed": created}}
         parts = [{"type": "text", "text": summary}]
     return {"info": info, "parts": parts}

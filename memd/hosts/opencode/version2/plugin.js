@@ -5,7 +5,7 @@
 
 import { applyEdits, askSign, listTools, NO_SUBTASKS, Session } from "../../shim.js";
 import { DATABASE } from "../database.js";
-import { compacted, limitsOf, REQUEST_FORM, withContext, withIds } from "./forms.js";
+import { compacted, isBareNotice, limitsOf, REQUEST_FORM, withContext, withIds } from "./forms.js";
 import { NOTICES } from "./notices.js";
 
 export async function setupPlugin(ctx) {
@@ -116,7 +116,8 @@ export async function setupPlugin(ctx) {
 
   await on("context", async (session, event) => {
     await useModel(session, event.model);
-    await session.refreshView();
+    const needsFold = !session.unrecorded && event.messages.some(isBareNotice);
+    await session.refreshView(undefined, needsFold ? "manual" : undefined);
     if (session.unrecorded) record(session);
     event.messages = shaped(session, event.messages);
     Object.assign(session, { model: event.model, sent: { messages: [...event.messages], options: event.options } });

@@ -1,0 +1,85 @@
+"""What only OpenCode 2 has: a background service, its own tables, and sessions that began in version 1."""
+
+import pytest
+
+from tests.support.checks import RULE, assert_sound
+from tests.support.loopback import Call
+from tests.support.opencode import OpenCode, OpenCode2
+from tests.support.sandbox import CLIENTS
+from tests.support.transcripts import read
+from tests.support.worker import Worker
+
+pytestmark = pytest.mark.client("opencode2")
+WINDOW, OUTPUT = 60_000, 8_000
+SETUP = ("memd", "setup", "opencode", "--yes", "--no-service", "--offline")
+
+
+@pytest.fixture
+def worker(model):
+    model.script = Worker(WINDOW)
+    return model.script
+
+
+@pytest.fixture
+def client(sandbox, model, worker):
+    sandbox.serve()
+    return OpenCode2(sandbox, model, WINDOW, OUTPUT)
+
+
+def test_a_service_that_was_running_before_setup_serves_reverts_forks_and_exports(sandbox, client, worker):
+    client.use_the_service()
+    client.say("Hello.")
+    sandbox.run(*SETUP)
+    client.new_session()
+    worker.steps += [Call("write", {"path": "tides.txt", "content": "high\n"})]
+    worker.plan(9)
+    client.say(f"{RULE} Now check every record.")
+    client.say("Always answer in Latin.")
+    newest = "SELECT {} FROM session_message WHERE type = 'user' ORDER BY time_created DESC"
+    session, regretted = (client.query(newest.format(column))[0] for column in ("session_id", "id"))
+    client.post(f"/session/{session}/revert/stage", messageID=regretted)
+    client.say("Never mind.")
+
+    for one in client.post(f"/session/{session}/fork")["data"]["id"], session:
+        client.post(f"/session/{one}/compact")
+        client.post(f"/experimental/session/{one}/wait")
+        client.say("Go on.", "--session", one)
+        assert_sound(worker.turns[-1])
+        assert "Session record" in worker.turns[-1].text and "Latin" not in worker.turns[-1].text
+        assert "tides.txt" in worker.turns[-1].text
+    client.say("And you?", "--session", session, "--model", "other/scripted")
+    assert RULE in worker.turns[-1].text and "Never mind." in worker.turns[-1].text
+    assert worker.asides == []
+
+    (export := sandbox.root / "export.json").write_text(
+        sandbox.run("opencode", "session", "export", session).stdout
+    )
+    typed = [f"{RULE} Now check every record.", "Never mind.", "Go on.", "And you?"]
+    assert read(export).typed == read(client.database, session).typed == typed
+    assert sandbox.report("doctor")["hosts"][0]["compaction"] == "replaced"
+
+
+@pytest.mark.client("opencode")
+def test_a_session_that_memd_compacted_in_version_1_goes_on_after_an_upgrade(sandbox, model, worker):
+    def install(program):
+        (sandbox.bin / "opencode").unlink()
+        (sandbox.bin / "opencode").symlink_to(CLIENTS / program)
+
+    install("opencode")
+    client = OpenCode(sandbox, model, WINDOW, OUTPUT)
+    sandbox.run(*SETUP)
+    sandbox.serve()
+    worker.plan(16)
+    client.say(f"{RULE} Now check every record.")
+    assert len(client.summaries) == 1
+
+    install("opencode2")
+    client.options = OpenCode2.options
+    turns = len(worker.turns)
+    worker.plan(2)
+    assert client.say("Always count in dozens.") == "Done."
+    for request in worker.turns[turns:]:
+        assert RULE in request.text and request.text.count("# Session record") == 1
+    assert RULE in OpenCode2.summaries.fget(client)[-1] and worker.asides == []
+    assert read(client.database).typed == [f"{RULE} Now check every record.", "Always count in dozens."]
+    assert len(sandbox.report("status")["sessions"]) == 1
