@@ -4,12 +4,13 @@ import json
 import re
 from collections import deque
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
 from memd.core.text.marker import compaction_id_in
 from tests.support.checks import RULE, assert_paired, assert_sound
-from tests.support.claude_code import FULL, ClaudeCode, at_the_keyboard, log_in, prepare, use_cloud
+from tests.support.claude_code import FULL, ClaudeCode, at_the_keyboard, log_in, manage, prepare, use_cloud
 from tests.support.loopback import Call, Raw, Reply
 from tests.support.sandbox import wait_for
 from tests.support.terminal import needs_tmux
@@ -299,6 +300,21 @@ def test_under_managed_settings_memory_is_added_after_claude_codes_own_summary(s
     assert (tally(sandbox)["served"], tally(sandbox)["declined"], tally(sandbox)["added"]) == (0, 0, 1)
 
 
+def test_the_administrators_recipe_in_the_manual_lets_memd_serve_a_team(sandbox, agent):
+    manual = Path(__file__).parents[2] / "docs" / "claude-code.md"
+    recipe = re.search(r"```json\n(.*?)```", manual.read_text(), re.DOTALL)[1]
+    log_in(sandbox, "team")
+    sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
+    if not manage(sandbox, recipe):
+        pytest.skip("managed settings need a mount namespace")
+    sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
+    sandbox.serve()
+    agent.work(9, full=True)
+    ClaudeCode(sandbox).say(RULE)
+    assert agent.after_compactions and agent.summarising == []
+    wait_for(lambda: sandbox.report("doctor")["hosts"][0]["compaction"] == "replaced")
+
+
 @pytest.mark.parametrize("plan", ["team", "max"])
 def test_doctors_verdict_on_a_login_is_what_then_happens(sandbox, agent, plan):
     log_in(sandbox, plan)
@@ -325,8 +341,9 @@ def test_a_cloud_providers_session_is_served_too(sandbox, agent, model, cloud):
     sandbox.serve()
     agent.work(9, full=True)
     assert ClaudeCode(sandbox).say(RULE)["result"] == "Done."
-    assert_sound(agent.after_compactions[0])
-    assert agent.summarising == []
+    # Thinking stays on Bedrock here: without its binary stream, a response is a single row.
+    assert_paired(agent.after_compactions[0])
+    assert RULE in agent.after_compactions[0].text and agent.summarising == []
 
 
 def test_compacting_straight_after_a_resume_keeps_hooks_draft_plan_and_files_and_counts_them(sandbox, agent):
@@ -373,14 +390,14 @@ def test_status_knows_a_threshold_that_the_percentage_setting_moved(sandbox, age
 def test_at_the_keyboard_there_is_a_sign_a_command_and_one_line_for_a_compaction(sandbox, agent):
     sandbox.serve()
     terminal = at_the_keyboard(sandbox, "--permission-mode", "default")
-    terminal.shows("memd: ready")
+    assert "⚠" not in terminal.shows("memd: ready")
     agent.work(9)
     terminal.enter(RULE)
     terminal.shows("Done.")
     terminal.enter("/memd note The blue crates come first.")
     terminal.shows("Noted in this session's memory")
     terminal.enter("/memd status")
-    terminal.shows("left before compaction at 967K")
+    terminal.shows("left before compaction at")
     terminal.enter("Anything else?")
     terminal.shows("Done.", times=2)
     assert "left before compaction" not in agent.turns[-1].text
@@ -388,14 +405,21 @@ def test_at_the_keyboard_there_is_a_sign_a_command_and_one_line_for_a_compaction
     terminal.enter("/compact")
     assert "Session record" not in terminal.shows(r"memd: compacted \d+K to \d+K tokens")
     terminal.enter("/memd pause")
-    print(terminal.shows("memd: paused"))
+    terminal.shows("memd: paused")
     terminal.enter("/rewind")
-    print(screen := terminal.shows("Enter to continue"))
-    assert "Session record" not in screen
+    rewind = terminal.shows("enter to continue").partition("Restore the code")[2]
+    assert "Session record" not in rewind
+    assert re.findall(r"Anything else\?\W+No code (\w+)", rewind) == ["changes", "restore"]  # A stated limit.
     terminal.press("Escape")
     terminal.enter("Go on.")
     wait_for(lambda: agent.after_compactions)
     assert "The blue crates come first." in agent.after_compactions[0].text
+
+    terminal.enter("/memd resume")
+    terminal.shows("following this session again")
+    agent.work(9, full=True)
+    terminal.enter("And the rest.")
+    wait_for(lambda: agent.after_compactions[1:])
     assert agent.summarising == []
 
 

@@ -48,6 +48,8 @@ class Agent:
         if is_compaction(request):
             self.summarising.append(request)
             return Reply(NATIVE_SUMMARY)
+        if "exec_command" not in request.tools:  # The terminal asks for a title.
+            return Reply("A trial")
         if self._was_full:
             self.after_compactions.append(request)
         self._was_full = False
@@ -130,7 +132,7 @@ def test_at_the_keyboard_there_is_a_command_and_a_pause_after_compact_doubles_no
     time.sleep(11)  # Codex runs the hook only at the next prompt.
     terminal.enter("Go on.")
     terminal.shows("Done.", times=2)
-    print(screen := terminal.shows(r"memd: compacted \d+K to \d+K tokens"))
+    screen = terminal.shows(r"memd: compacted \d+K to \d+K tokens")
     assert "Session record" not in screen
     for once in "Session record", "blue crates", "Thursdays":
         assert agent.turns[-1].text.count(once) == 1

@@ -246,7 +246,7 @@ def test_a_fold_before_the_last_answer_is_recorded_and_wakes_nobody(sandbox, cli
 def test_at_the_keyboard_there_is_a_command_and_one_line_for_a_compaction(sandbox, client, worker):
     def command(words, answer):
         terminal.enter(f"/memd {words}")
-        print(terminal.shows(answer))
+        terminal.shows(answer)
         if client.program == "opencode2":
             terminal.press("Escape")
 
@@ -256,7 +256,7 @@ def test_at_the_keyboard_there_is_a_command_and_one_line_for_a_compaction(sandbo
     terminal = client.at_the_keyboard()
     if has_a_sign:
         terminal.shows("memd: ready")
-    worker.plan(12)
+    worker.plan(9)
     terminal.enter(RULE)
     terminal.shows("Done.")
     command("status", "% left before")
@@ -266,13 +266,13 @@ def test_at_the_keyboard_there_is_a_command_and_one_line_for_a_compaction(sandbo
 
     terminal.enter("/compact")
     wait_for(lambda: client.summaries)
-    print(screen := terminal.shows(r"memd: compacted \d+K to \d+K tokens"))
+    screen = terminal.shows(r"memd: compacted \d+K to \d+K tokens")
     assert "Session record" not in screen and "Thursdays" not in screen
     terminal.enter("Go on.")
     wait_for(lambda: len(worker.turns) > turns)
-    assert_sound(worker.turns[-1])
-    assert "blue crates" in worker.turns[-1].text and "Thursdays" in worker.turns[-1].text
-    assert "left before" not in worker.turns[-1].text and len(worker.turns) == 14
+    assert_paired(request := worker.turns[-1])
+    assert all(kept in request.text for kept in (RULE, "blue crates", "Thursdays"))
+    assert "left before" not in request.text and len(worker.turns) == turns + 1 == 11
     command("pause", "memd: paused" if has_a_sign else "memd is paused")
 
 

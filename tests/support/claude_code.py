@@ -1,6 +1,8 @@
 """The real Claude Code, driven over its stream-json interface."""
 
 import json
+import shlex
+import shutil
 import subprocess
 
 from tests.support.terminal import Terminal
@@ -45,6 +47,22 @@ def log_in(sandbox, plan):
     login["scopes"] = ["user:inference", "user:profile"]
     (sandbox.home / ".claude" / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
     del sandbox.env["ANTHROPIC_API_KEY"]
+
+
+def manage(sandbox, settings):
+    """Put managed settings in an /etc that only this Claude Code and memd see. False where that fails."""
+    (folder := sandbox.root / "etc" / "claude-code").mkdir(parents=True)
+    (folder / "managed-settings.json").write_text(settings)
+    mount = f"{shutil.which('mount')} -t overlay overlay -o lowerdir={folder.parent}:/etc /etc"
+    for program in sandbox.bin / "claude", sandbox.bin / "memd":
+        script = shlex.join(
+            [shutil.which("unshare") or "false", "--mount", "sh", "-c", f'{mount} && exec "$0" "$@"']
+        )
+        real = program.resolve()
+        program.unlink()
+        program.write_text(f'#!/bin/sh\nexec {script} {real} "$@"\n')
+        program.chmod(0o755)
+    return not sandbox.run("claude", "--version", check=False).returncode
 
 
 class ClaudeCode:

@@ -62,7 +62,9 @@ class Codex:
         with self.config.open("a") as config:
             config.write(f'\n[projects."{self.sandbox.project}"]\ntrust_level = "trusted"\n')
         terminal = Terminal(self.sandbox, "codex", "--no-alt-screen")
-        terminal.shows("gpt-5.5|GPT-5.5")
+        terminal.shows("Use existing model")
+        terminal.press("Down", "Enter")
+        terminal.shows("(?i)gpt-5.5")
         return terminal
 
 

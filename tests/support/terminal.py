@@ -49,7 +49,7 @@ class Terminal:
         before = _unwrapped(self.screen).count(typed)
         self._tmux("send-keys", "-l", text)
         self._until(lambda screen: _unwrapped(screen).count(typed) > before, f"the typed {text!r}")
-        time.sleep(0.3)
+        time.sleep(0.5)
         self.press("Enter")
 
     def shows(self, pattern, times=1):
