@@ -1,7 +1,7 @@
 """How long one session's awkward input holds up all the others.
 
-While the daemon works on it, small requests follow one another. The figure is the most processor time that
-the daemon spent, on anything, between the sending of one of them and its answer.
+While the daemon works on it, compactions of another session follow one another. The figure is the most
+processor time that the daemon spent, on anything, between the sending of one of them and its answer.
 """
 
 import time
@@ -50,12 +50,12 @@ ROWS: dict[str, Callable[[Recording], bytes]] = {
 }
 
 
-def longest_hold_up(box: Daemon, action: Callable[[], object]) -> float:
+def longest_hold_up(box: Daemon, other: str, action: Callable[[], object]) -> float:
     """From the start of `action` until the background work that follows it has ended too."""
     with ThreadPoolExecutor() as pool:
         work, waits = pool.submit(lambda: (action(), time.sleep(6), until_quiet(box, share=0.3))), [0.0]
         while not work.done():
-            waits.append(spent(box, lambda: box.wire.get("/v1/health")))
+            waits.append(spent(box, lambda: box.post(other, "compact")))
             time.sleep(0.005)
         work.result()
     return max(waits)
@@ -71,12 +71,12 @@ def take_in(box: Daemon, recording: Recording, path: Path, rows: bytes) -> None:
 
 def measure() -> Iterator[Figure]:
     with rig() as box:
-        box.serve("")
+        other = box.serve("").story(len(ROWS), tasks=6)[0].id
         for seed, (name, rows) in enumerate(ROWS.items()):
             recording, path = box.story(seed)
             until_quiet(box)
             action = partial(take_in, box, recording, path, rows(recording))
-            yield Figure(name, longest_hold_up(box, action), "ms", "<= 50")
+            yield Figure(name, longest_hold_up(box, other, action), "ms", "<= 50")
         project = str(box.project)
         memory = Path(
             box.wire.post("/v1/projects/memory", project=project, text="Begin.")["folder"], "MEMORY.md"
@@ -86,7 +86,7 @@ def measure() -> Iterator[Figure]:
             memory, "".join(f"{ProjectLine.saved(fact).written}\n" for fact in facts + facts[:300]).encode()
         )
         tidy = partial(box.wire.post, "/v1/projects/dream", project=project)
-        yield Figure("Tidying 3,000 lines", longest_hold_up(box, tidy), "ms", "<= 50")
+        yield Figure("Tidying 3,000 lines", longest_hold_up(box, other, tidy), "ms", "<= 50")
 
 
 if __name__ == "__main__":

@@ -5,17 +5,23 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import isawaitable
 from pathlib import Path
 from traceback import extract_tb
+from typing import TypeVar
 
 import anyio
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
+from memd.core.conversation.conversation import Conversation
 from memd.store.database import is_damage
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
+LONG_BYTES = 64 * 1024  # Reading, masking or packing more than this is a long step.
 _SLICE_SECONDS = 0.005
 # Answering a request takes the loop several turns; a bare checkpoint would grant it only one.
 _REST_SECONDS = 0.001
@@ -80,6 +86,22 @@ class Pace:
     async def through(self, steps: Iterable[object]) -> None:
         for _ in steps:
             await self.rest()
+
+
+async def step(work: Callable[[], T], *, is_long: bool) -> T:
+    """Do work that cannot be divided. If it is long, a thread does it, so that requests get in meanwhile.
+
+    Such work may use a session that the caller holds, but not the database.
+    """
+    return await anyio.to_thread.run_sync(work) if is_long else work()
+
+
+async def stage(conversation: Conversation) -> None:
+    steps, pace = conversation.stage(), Pace()
+    is_long: bool | None = False
+    while is_long is not None:
+        is_long = await step(partial(next, steps, None), is_long=is_long)
+        await pace.rest()
 
 
 def survive(error: Exception, what: str) -> None:

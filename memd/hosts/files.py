@@ -57,6 +57,15 @@ def last_written(transcript: Path) -> float:
     return max(times)
 
 
+def size_of(transcript: Path) -> int:
+    """Its bytes, with those of a database's log."""
+    size = 0
+    for name in str(transcript), f"{transcript}-wal":
+        with suppress(OSError):
+            size += Path(name).stat().st_size
+    return size
+
+
 def is_start_of(path: Path, other: Path) -> bool:
     """Whether `other` begins with all that `path` holds, as far as samples of both can tell."""
     with opened(path) as file, opened(other) as longer:

@@ -9,9 +9,11 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from threading import get_ident
 
+from anyio import from_thread
 from msgspec import DecodeError, Struct, msgpack
 
 from memd.core.conversation.conversation import Conversation, Snapshot
@@ -74,7 +76,7 @@ class Archive:
             self._note(batch)
 
     def keep_snapshot(self, conversation: Conversation) -> None:
-        """The conversation must hold just what is stored. It uses no database, so a thread may call it."""
+        """The conversation must hold just what is stored."""
         body = msgpack.encode(_File(self._ends, self._last_batch, conversation.snapshot()))
         with suppress(OSError):
             write_whole(self._path, body + self._checksum(body), durable=False)
@@ -99,11 +101,13 @@ class Archive:
 
 
 def _fetcher(store: SessionStore, id: str, rows: list[int], ends: list[int]) -> Callable[[int], Record]:
-    """A function that gives a stored record by its number."""
+    """A function that gives a stored record by its number. A worker thread asks the database's own for it."""
+    owner = get_ident()
 
     @lru_cache(_CACHED_BATCHES)
     def batch(at: int) -> list[Record]:
-        return unpack(store.batch(id, rows[at]), list[Record])
+        read = partial(store.batch, id, rows[at])
+        return unpack(read() if get_ident() == owner else from_thread.run_sync(read), list[Record])
 
     def record(number: int) -> Record:
         at = bisect_right(ends, number)

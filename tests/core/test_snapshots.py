@@ -112,7 +112,9 @@ def test_rewinding_a_turn_stages_only_a_few_spans_again(is_cold):
         conversation = resumed(conversation, script.records.__getitem__)
     script.person("No, otherwise.", parent=script.records[asked[-1] - 1].id)
     conversation.add(script.records[-1])
-    assert len(list(conversation.stage())) <= 8
+    conversation.unsaved_spans = 0
+    list(conversation.stage())
+    assert conversation.unsaved_spans <= 8
 
 
 def faults(type, must_be_immutable=False):

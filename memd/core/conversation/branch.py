@@ -14,7 +14,7 @@ class Links(Struct):
     numbers: list[int] = []  # Of the records on the branch.
     positions: dict[str, int] = {}  # Their ids, in order.
     rewound: dict[str, tuple[int, str]] = {}  # Each other record's number, and its parent's id.
-    by_identity: dict[str, str] = {}
+    by_identity: dict[str, int] = {}  # Numbers too.
     original: dict[str, str] = {}  # By the id of a copy.
     newest_copy: dict[str, str] = {}
 
@@ -32,7 +32,7 @@ class Branch:
         record, links = self._added[number], self.links
         if (record.parent is None or record.loose) and record.id in links.positions:
             return len(self.records)
-        original = links.by_identity.get(record.identity, record.id)
+        original = self._added[links.by_identity.get(record.identity, number)].id
         if original != record.id and original in links.positions:
             links.original[record.id] = original
             links.newest_copy[original] = record.id
@@ -60,7 +60,7 @@ class Branch:
         links.numbers.append(number)
         self.records.extend([record])
         if record.identity:
-            links.by_identity[record.identity] = record.id
+            links.by_identity[record.identity] = number
 
     def _go_to(self, id: str, loose: bool) -> int:
         links = self.links

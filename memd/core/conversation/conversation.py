@@ -24,6 +24,8 @@ from memd.core.conversation.spans import SPAN_BYTES, ResumedSpan, Span, SpanSnap
 from memd.core.extract.ledger import Ledger
 from memd.core.text.tokens import Count, LineCosts, estimate
 
+_LONG_WORDS, _LONG_OUTPUT = 4_000, 100_000  # Characters.
+
 
 class Snapshot(Struct):
     """All that a conversation has derived from its first so many `records`."""
@@ -33,6 +35,7 @@ class Snapshot(Struct):
     offsets: list[int] = field(default_factory=lambda: [0])
     rounds: Rounds = field(default_factory=Rounds)
     counts: Counts = field(default_factory=Counts)
+    costs: dict[bytes, int] = {}
     spans: list[SpanSnapshot] = []
     ledger: Ledger = field(default_factory=Ledger)
     checkpoints: list[Checkpoint] = []
@@ -43,7 +46,6 @@ class Conversation:
 
     def __init__(self, records: Iterable[Record] = (), count: Count = estimate) -> None:
         self.count = count
-        self.costs = LineCosts(count)
         self.resume(Snapshot(), list[Record]().__getitem__)
         for record in records:
             self.add(record)
@@ -55,6 +57,7 @@ class Conversation:
         self.branch = Branch(self._added, snapshot.links)
         self.entries = Lazy(self._offsets[-1], partial(_entry_at, self.branch.records, self._offsets))
         self.rounds = snapshot.rounds
+        self.costs = LineCosts(self.count, snapshot.costs)
         self.meter = Meter(self.entries, self.rounds, self.count, snapshot.counts)
         self._sealed: list[Span] = [
             ResumedSpan(n, one, self.entries) for n, one in enumerate(snapshot.spans, 1)
@@ -74,6 +77,7 @@ class Conversation:
             self._offsets,
             self.rounds,
             self.meter.counts,
+            self.costs.by_hash(),
             spans,
             self._ledger,
             checkpoints,
@@ -106,16 +110,16 @@ class Conversation:
             self.meter.report(added.usage)
             self._offsets.append(len(self.entries))
 
-    def stage(self) -> Iterator[Span]:
-        """Seal, digest and extract what is new, one span for each step."""
+    def stage(self) -> Iterator[bool]:
+        """Seal, digest and extract what is new, in steps. Before each, it says whether that may take long."""
         while span := self._unextracted_span() or self._seal_next():
-            self._extract(span.stop, span.ref)
-            self._count_lines(span)
+            yield from self._extract(span.stop, span.ref)
             checkpoint = Checkpoint(span.number, span.stop, self._ledger).copy()
             self._checkpoints = thinned([*self._checkpoints, checkpoint])
             self.unsaved_spans += 1
-            yield span
-        self._extract(len(self.entries), span_ref(len(self._sealed) + 1))
+            yield any(map(_is_long, span.entries))
+            self._count_lines(span)
+        yield from self._extract(len(self.entries), span_ref(len(self._sealed) + 1))
 
     def spans(self, stop: int | None = None) -> list[Span]:
         """Spans that cover the entries before `stop`, or all of them. The last may be a partial one."""
@@ -161,10 +165,11 @@ class Conversation:
                 return self._sealed[-1]
         return None
 
-    def _extract(self, stop: int, ref: str) -> None:
+    def _extract(self, stop: int, ref: str) -> Iterator[bool]:
         for index in range(self._extracted, stop):
-            self._ledger.add(self.entries[index], index, ref)
-        self._extracted = stop
+            yield _is_long(entry := self.entries[index])
+            self._ledger.add(entry, index, ref)
+            self._extracted = index + 1
 
     def _rewind(self, records: int) -> None:
         del self._offsets[records + 1 :]
@@ -185,6 +190,12 @@ class Conversation:
             self._checkpoints = [one for one in self._checkpoints if one.entries <= entries]
             last = self._checkpoints[-1].copy() if self._checkpoints else Checkpoint(0, 0, Ledger())
             self._ledger, self._extracted = last.ledger, last.entries
+
+
+def _is_long(entry: Entry) -> bool:
+    """Words are read sentence by sentence, which is far slower than what is done with a tool's output."""
+    is_skimmed = entry.kind in (Kind.RESULT, Kind.THINKING)
+    return len(entry.text) > (_LONG_OUTPUT if is_skimmed else _LONG_WORDS)
 
 
 def _entry_at(records: Sequence[Record], offsets: list[int], index: int) -> Entry:

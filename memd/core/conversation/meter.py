@@ -1,7 +1,7 @@
 """How full the context is: the provider's last report, plus an estimate of what came since."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from operator import itemgetter
 from statistics import median
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from memd.core.conversation.entries import Entry
 from memd.core.conversation.rounds import Rounds
-from memd.core.text.tokens import Count
+from memd.core.text.tokens import Count, by_samples
 
 MESSAGE_OVERHEAD = 30
 _SAMPLES = 15
@@ -101,9 +101,16 @@ class Meter:
         """What the provider would count for these entries."""
         return round(self.ratio * self._raw(start, stop)) + MESSAGE_OVERHEAD * (stop - start)
 
+    def count_recent(self, tokens: int) -> Iterator[None]:
+        """Count the newest entries, one a step, so that a tail of so many `tokens` is quick to find."""
+        at = len(self._entries)
+        while tokens > 0 and (at := at - 1) >= self._rounds.floor and at not in self.counts.counted:
+            tokens -= self._raw(at, at + 1)
+            yield
+
     def _raw(self, start: int, stop: int) -> int:
         counted, entries = self.counts.counted, self._entries
         for index in range(start, stop):
             if index not in counted:
-                counted[index] = self._count(entries[index].text)
+                counted[index] = by_samples(entries[index].text, self._count)
         return sum(map(counted.__getitem__, range(start, stop)))

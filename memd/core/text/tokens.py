@@ -1,13 +1,15 @@
 """Counting tokens when there is no vocabulary to count with."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from hashlib import blake2b
 from operator import mul
 from string import ascii_lowercase, ascii_uppercase, digits
 
 Count = Callable[[str], int]
 
 _MOST_LINES = 20_000
+_SAMPLES, _SAMPLE_CHARACTERS = 40, 600
 
 # Each byte stands for the first class that holds it. Beyond ASCII, a character counts by its first byte.
 _MEMBERS = {
@@ -43,14 +45,33 @@ def estimate(text: str) -> int:
 class LineCosts(dict[str, int]):
     """The tokens of each line with its line break, counted once."""
 
-    def __init__(self, count: Count) -> None:
+    def __init__(self, count: Count, remembered: Mapping[bytes, int]) -> None:
+        """`remembered` is what an earlier one gave as `by_hash`."""
         self._count = count
+        self._remembered = remembered
+
+    def by_hash(self) -> dict[bytes, int]:
+        return {_hash(line): cost for line, cost in self.items()}
 
     def __missing__(self, line: str) -> int:
         if len(self) >= _MOST_LINES:
             self.clear()
-        cost = self[line] = self._count(f"{line}\n")
+        known = self._remembered.get(_hash(line)) if self._remembered else None
+        cost = self[line] = known or self._count(f"{line}\n")
         return cost
+
+
+def _hash(line: str) -> bytes:
+    return blake2b(line.encode(), digest_size=8).digest()
+
+
+def by_samples(text: str, count: Count) -> int:
+    """The tokens of a text. One that is too long to count in a moment is judged by evenly spaced pieces."""
+    if len(text) <= 2 * _SAMPLES * _SAMPLE_CHARACTERS:
+        return count(text)
+    starts = (at * len(text) // _SAMPLES for at in range(_SAMPLES))
+    sampled = sum(count(text[start : start + _SAMPLE_CHARACTERS]) for start in starts)
+    return round(sampled * len(text) / (_SAMPLES * _SAMPLE_CHARACTERS))
 
 
 def clip(text: str, budget: int, count: Count) -> str:

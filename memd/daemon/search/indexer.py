@@ -15,7 +15,7 @@ from memd.core.summary.layout import span_author, span_summary
 from memd.core.text.clipping import pieces
 from memd.core.text.marker import CONTEXT_TAG, RECALLED, compaction_id_in
 from memd.core.text.secrets import mask
-from memd.daemon.background import Pace, Pending
+from memd.daemon.background import Pace, Pending, stage
 from memd.daemon.search.vectors import Vectors
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.session import Session
@@ -70,7 +70,7 @@ class Indexer:
     async def _index_session(self, id: str) -> None:
         with suppress(MemdError, OSError):  # It has gone, or says in `status` why it cannot be read.
             async with self._sessions.hold(id, touch=False) as session:
-                await Pace().through(session.conversation.stage())
+                await stage(session.conversation)
                 spans, as_of = session.conversation.spans(), _version(session)
             held, pace = self._index.keys(id), Pace()
             for part in held.keys() - range(len(spans) + 1):
@@ -86,10 +86,11 @@ class Indexer:
         self._stale.discard(id)
 
     async def _index_span(self, session: Session, span: Span, held: str | None, pace: Pace) -> None:
-        inputs = session.inputs
+        summary = ""
         # A digest only repeats its entries, so it is worth indexing just for its vector.
-        wanted = self._vectors.enabled or span_author(inputs, span) != "code"
-        summary = span_summary(inputs, span) if wanted else ""
+        if self._vectors.enabled or span_author(session.inputs, span) != "code":
+            async with session.lock:  # The ledger is read, to which its holder may be adding.
+                summary = span_summary(session.inputs, span)
         if (key := _key(span.key, str(span.start), summary)) != held:
             texts = await texts_of(span.entries, self._sessions.folder_of(session.id))
             passages = _passages(session.id, span, summary, texts)

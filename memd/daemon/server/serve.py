@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sqlite3
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ _Task = Callable[[], Coroutine[None, None, None]]
 
 _CHECK_SECONDS = 2
 _PARTING_SECONDS = 1
+_SWITCH_SECONDS = 0.000_2  # While a thread works, a request waits this long after each of its system calls.
 
 
 class _Http(uvicorn.Server):
@@ -50,6 +52,7 @@ def run_daemon(places: Places, is_service: bool) -> None:
     os.umask(0o077)
     os.environ.pop("ANTHROPIC_LOG", None)  # The SDK would write each request into the log.
     logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # It would log each request that a stop cuts off.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     anyio.run(_serve, places, is_service)
     log.info("memd has stopped.")
 

@@ -5,6 +5,7 @@ what is held change nothing, so a retry is harmless; the first that differs rewi
 """
 
 import time
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import ROOT, Origin, Record
 from memd.core.errors import Conflict
-from memd.daemon.background import Pace
+from memd.daemon.background import LONG_BYTES, Pace, step
 from memd.daemon.sessions.session import Session
 from memd.hosts import messages
 
@@ -58,7 +59,8 @@ async def push(session: Session, body: Push) -> None:
 async def _read(body: Push, first: int, previous: Record | None) -> list[Record]:
     records, pace = [], Pace()
     for position, message in enumerate(body.messages, first):
-        record = messages.read(body.format, message, str(position), previous)
+        read = partial(messages.read, body.format, message, str(position), previous)
+        record = await step(read, is_long=len(str(message)) > LONG_BYTES)
         previous = replace(record, parent=previous.id if previous else ROOT)
         records.append(previous)
         await pace.rest()

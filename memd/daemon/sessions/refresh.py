@@ -3,18 +3,20 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from memd.config import Config
 from memd.core.compaction.compact import compact
+from memd.core.compaction.cut import MOST_TOKENS
 from memd.core.compaction.options import CompactOptions
 from memd.core.compaction.working_size import USUAL, saving
 from memd.core.conversation.entries import Record
 from memd.core.errors import Declined, MemdError
 from memd.core.memory.document import memory_due
-from memd.daemon.background import Backlog, Pace, describe, survive
+from memd.daemon.background import LONG_BYTES, Backlog, Pace, describe, stage, step, survive
 from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.naming import is_named_by
 from memd.daemon.sessions.registry import Sessions
@@ -22,7 +24,7 @@ from memd.daemon.sessions.rereading import read_whole, take_over
 from memd.daemon.sessions.session import Session, Write, makes_side_requests
 from memd.hosts import HOSTS, open_source
 from memd.hosts.adapter import LAGGING, Position
-from memd.hosts.files import last_written
+from memd.hosts.files import last_written, size_of
 from memd.hosts.source import READER_VERSION, Batch, NotYet, Source
 from memd.store.projects import repository_of
 from memd.store.sessions import SessionState
@@ -57,7 +59,8 @@ class Refresher:
             await pace.rest()
         if position and self._access.allows(Need.FOLLOW, session.state):
             await self._go_to(session, position, rewind)
-        await pace.through(session.conversation.stage())
+        await stage(session.conversation)
+        await pace.through(session.conversation.meter.count_recent(MOST_TOKENS))
         session.inherit_handovers()
         due = (
             not hurry and session.unpublished and memory_due(session.conversation, session.state.memory_mark)
@@ -65,7 +68,8 @@ class Refresher:
         await session.sync_memory(Write.UPDATE if due else Write.IF_EDITED)
         if due:
             size = self._config.compact.working_tokens or USUAL
-            session.update(saving=saving(session.conversation, size, self._config.prune))
+            simulate = partial(saving, session.conversation, size, self._config.prune)
+            session.update(saving=await step(simulate, is_long=True))
         if session.unpublished and hurry:
             self._backlog.to_refresh.add(session.id)
         elif session.unpublished:
@@ -122,13 +126,10 @@ class Refresher:
             staged = session.state.spans_staged
             await pace.rest()
             await self.refresh(session)
-            if session.state.spans_staged != staged:
-                await pace.rest()
+            if session.state.spans_staged != staged or session.snapshot_due:
+                options = self._config.compact.fill(CompactOptions(strategy="collapse"), session.thresholds)
                 with suppress(Declined):  # A rehearsal, which leaves the costly parts cached.
-                    options = self._config.compact.fill(
-                        CompactOptions(strategy="collapse"), session.thresholds
-                    )
-                    compact(session.inputs, session.thresholds, options)
+                    await step(partial(compact, session.inputs, session.thresholds, options), is_long=True)
             if session.snapshot_due:
                 await session.keep_snapshot()
 
@@ -138,11 +139,12 @@ class Refresher:
         if not state.transcript or not self._access.allows(Need.FOLLOW, state):
             return False
         written = last_written(path)  # Taken first, so that a write during the reading counts as unread.
+        size = size_of(path)
         is_outdated = bool(state.cursor) and state.reader_version != READER_VERSION
         try:
             source = session.source or open_source(path, b"" if is_outdated else state.cursor, state.member)
             session.source = None  # Until its batch is stored, the source is ahead of the session.
-            batch = source.pull()
+            batch = await step(source.pull, is_long=abs(size - session.bytes_read) > LONG_BYTES)
             self._access.require(Need.READ, Place(source.header.project))
             if batch.restarted or is_outdated:
                 batch = await read_whole(source, batch)
@@ -159,7 +161,8 @@ class Refresher:
             await self._store(session, source, batch, written)
         else:
             session.update(problem="")
-        if session.state.transcript == state.transcript:
+        session.bytes_read = session.bytes_read if batch.more else size
+        if Path(session.state.transcript) == path:  # It may have moved meanwhile.
             session.source = source
         return batch.more
 

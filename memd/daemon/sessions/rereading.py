@@ -10,17 +10,16 @@ from collections.abc import Iterator, Sequence
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Origin, Record
 from memd.core.conversation.spans import Span
-from memd.daemon.background import Pace
+from memd.daemon.background import Pace, stage, step
 from memd.daemon.sessions.session import Session
 from memd.hosts.source import Batch, Source
 
 
 async def read_whole(source: Source, first: Batch) -> Batch:
     """The `first` batch and all that follow it, as one."""
-    batch, records, broken, pace = first, list(first.records), first.broken, Pace()
+    batch, records, broken = first, list(first.records), first.broken
     while batch.more:
-        await pace.rest()
-        batch = source.pull()
+        batch = await step(source.pull, is_long=True)
         if batch.restarted:
             records, broken = [], 0
         records += batch.records
@@ -56,7 +55,7 @@ async def _carry_over(session: Session, conversation: Conversation) -> None:
     if not (overlay.pinned or overlay.corrected or session.insights):
         return
     for one in session.conversation, conversation:
-        await Pace().through(one.stage())
+        await stage(one)
     for old, new in _successors(session.conversation, conversation):
         if old.range != new.range:
             if old.range in overlay.pinned:

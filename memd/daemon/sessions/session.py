@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -30,7 +31,7 @@ from memd.core.text.secrets import mask
 from memd.core.text.tokens import Count
 from memd.core.view.decisions import Decision
 from memd.core.view.shape import Shape
-from memd.daemon.background import Pace
+from memd.daemon.background import LONG_BYTES, Pace, step
 from memd.hosts.source import Source
 from memd.store.archive import Archive, packed
 from memd.store.files import write_whole
@@ -93,6 +94,7 @@ class Session:
         self.attempts = Attempts(Counter(tables.insights.discarded(state.id)))
         self.offered: set[str] = set()  # The hints and notes that its agent has been shown.
         self.source: Source | None = None
+        self.bytes_read = 0  # The size of its transcript when all of that had last been read.
         self.lock = anyio.Lock(fast_acquire=True)
         self.loaded = False
         self.touched = time.monotonic()
@@ -128,7 +130,7 @@ class Session:
         return self.conversation.unsaved_spans >= least
 
     async def keep_snapshot(self) -> None:
-        await anyio.to_thread.run_sync(self._archive.keep_snapshot, self.conversation)
+        await step(partial(self._archive.keep_snapshot, self.conversation), is_long=True)
         self.conversation.unsaved_spans = 0
 
     def update(self, **fields: object) -> None:
@@ -165,10 +167,8 @@ class Session:
         self._notice(records)
 
     async def _store(self, records: Sequence[Record], fields: dict[str, object], *, restart: bool) -> None:
-        batches, pace = [], Pace()
-        for batch in packed(records):
-            batches.append(batch)
-            await pace.rest()
+        size = sum(len(entry.text) for record in records for entry in record.entries)
+        batches = await step(lambda: list(packed(records)), is_long=size > LONG_BYTES)
         if self.state.history_lost and records:
             self._keep_old_memory()
             fields = fields | {"history_lost": False}
@@ -270,7 +270,7 @@ class Session:
                 or (write is Write.IF_PRESENT and self.state.memory_updates)
             ):
                 self.unpublished = True
-                self.memory.write(memory_facts(self.inputs))
+                self.memory.write(await step(partial(memory_facts, self.inputs), is_long=True))
                 self.update(memory_written=time.time())
         except MemdError as error:  # A file that cannot be read must not be replaced.
             self.update(memory_problem=str(error))
