@@ -27,6 +27,7 @@ from memd.store.database import open_database
 from tests.support import corpus
 from tests.support.daemon import Daemon, append
 from tests.support.sandbox import wait_for
+from tests.support.transcripts import Pi
 
 RUNS = 5
 _ID = re.compile(rb'(?<=")(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|toolu_\w+|msg_\w+)(?=")')
@@ -81,14 +82,28 @@ def rewind(box: Daemon, recording: Recording, path: Path) -> float:
     return spent(box, lambda: (append(path, row), box.post(recording.id, "compact")))
 
 
-def fork(box: Daemon, recording: Recording, path: Path, seed: int) -> float:
-    """The same rows under a new session's id, as Claude Code writes a fork."""
-    id = Recording(seed).id
-    (copy := box.root / f"{id}.jsonl").write_bytes(
-        path.read_bytes().replace(recording.id.encode(), id.encode())
-    )
-    until_quiet(box)
-    return spent(box, lambda: box.post(box.follow(copy), "compact"))
+def forks() -> Iterator[Figure]:
+    """Of a generated session, as pi writes them: a line that names the parent, and then its rows."""
+    transcript, recording, size = Pi(), Recording(), 0
+    while size < 40e6:
+        transcript.person("Look at the next modules.")
+        for _ in range(20):
+            transcript.shell("cat event.py", output := recording.read("event").decode())
+            size += len(json.dumps(output))
+        transcript.say("They are in order.")
+    with rig() as box:
+        box.serve("").wire.timeout = 1_000
+        box.follow(parent := transcript.save(box.watched))
+
+        def fork(id: str, rows: list[object]) -> float:
+            transcript.rows = [first | {"id": id, "parentSession": str(parent)}, *rows]
+            path = transcript.save(box.root, id)
+            until_quiet(box)
+            return spent(box, lambda: box.post(box.follow(path), "compact"))
+
+        first, *rows = transcript.rows
+        yield Figure("Fork at the end, 40 MB", fork("whole", rows), "ms", "<= 300")
+        yield Figure("Fork from a turn earlier, 40 MB", fork("earlier", rows[:-42]), "ms", "<= 300")
 
 
 def one_session(megabytes: int) -> Iterator[Figure]:
@@ -105,7 +120,6 @@ def one_session(megabytes: int) -> Iterator[Figure]:
         if megabytes == 40:
             rewinds = (rewind(box, recording, path) for _ in range(RUNS))
             yield Figure("Rewind of one turn, 40 MB", median(rewinds), "ms", "<= 50")
-            yield Figure("Fork, 40 MB", fork(box, recording, path, seed=1), "ms", "<= 300")
 
 
 def followed(box: Daemon, sessions: int, rows: Callable[[Recording], bytes]) -> None:
@@ -146,6 +160,7 @@ def deleting(settings: str, days_later: int) -> float:
 def measure(sizes: tuple[int, ...] = (4, 40, 190)) -> Iterator[Figure]:
     for megabytes in sizes:
         yield from one_session(megabytes)
+    yield from forks()
     yield from start()
     by_age = f"{deleting('days = 1', days_later=2):.2f} s by age"
     yield Figure("Delete 100 sessions for size", deleting("max_megabytes = 1", 1), "s", "<= 1.5", by_age)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+from msgspec.structs import replace
 
 from memd.core.conversation.entries import Header, Record
 from memd.core.errors import MemdError
@@ -56,6 +57,27 @@ class JsonLines:
         restarted, self._restarted = self._restarted, False
         return Batch(records, restarted, more, broken)
 
+    @property
+    def offset(self) -> int | None:
+        """How far it has read. None if the file is no longer the one that was read."""
+        with opened(self._path) as file:
+            is_same = not self._restarted and self._at.fingerprint == fingerprint(file, self._at.offset)
+        return self._at.offset if is_same and not self._at.skipping else None
+
+    def skip_copy_of(self, other: "JsonLines") -> bool:
+        """Go on from where `other` stands, if after their first lines this file repeats all that it read."""
+        if not (end := other.offset) or other.header.project != self.header.project:
+            return False
+        with opened(self._path) as copy, opened(other._path) as original:
+            for file in copy, original:
+                file.readline(MAX_LINE_BYTES)
+            while read := original.read(max(min(PULL_BYTES, end - original.tell()), 0)):
+                if copy.read(len(read)) != read:
+                    return False
+            self._at = _Position(copy.tell(), fingerprint=fingerprint(copy, copy.tell()))
+        self._reader = replace(other._reader, header=self.header)
+        return True
+
     def _read(self, rows: Iterator[Json | None]) -> tuple[list[Record], int]:
         records, broken = [], 0
         for row in rows:
@@ -101,6 +123,12 @@ class JsonLines:
 
 
 _STALE = b"stale"  # No source can resume from this, so the next one reports the restart too.
+
+
+def first_row(path: Path) -> Json:
+    with opened(path) as file:
+        lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
+        return next((row for line in lines for row, _ in objects(line)), None) or {}
 
 
 def _rows(file: BinaryIO, at: _Position, end: int | None = None) -> Iterator[Json | None]:

@@ -64,6 +64,15 @@ class Reader(Struct, omit_defaults=True):
 
 
 @dataclass(frozen=True)
+class Forks:
+    """How a fork can go on from where the reading of its parent stands."""
+
+    parent_of: Callable[[Path], Path | None]
+    # Given a fork, its parent and the parent's cursor: the fork's, if it holds all that was read there.
+    cursor_after: Callable[[Path, Path, bytes], bytes | None]
+
+
+@dataclass(frozen=True)
 class Host:
     """One line of the registry. A host that writes JSON Lines needs only the first three fields."""
 
@@ -77,6 +86,7 @@ class Host:
     open: Callable[[bytes, Path, bytes, str], Source | None] = lambda start, path, cursor, session: None
     # For a file of many sessions: those changed since a time, given its first bytes and its path.
     sessions: Callable[[bytes, Path, float], list[str] | None] = lambda start, path, since: None
+    forks: Forks | None = None  # For a host whose forks have the very bytes of their parents.
     installer: Installer | None = None
     size_setting: SizeSetting | None = None
     adapter: type[Adapter] | None = None  # For a host that cannot name its own cut.

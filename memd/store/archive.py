@@ -75,6 +75,12 @@ class Archive:
         for batch in batches:
             self._note(batch)
 
+    def copy(self, state: SessionState, other: str, folder: Path) -> None:
+        """Store with `state` all that is stored of the `other` session, whose folder that is."""
+        self._store.save(state, [self._store.batch(other, row) for row in self._store.batch_rows(other)])
+        with suppress(OSError):
+            self._path.hardlink_to(folder / SNAPSHOT)  # It is only ever replaced, never changed.
+
     def keep_snapshot(self, conversation: Conversation) -> None:
         """The conversation must hold just what is stored."""
         body = msgpack.encode(_File(self._ends, self._last_batch, conversation.snapshot()))

@@ -6,8 +6,10 @@ import pytest
 
 from memd.store.archive import SNAPSHOT
 from tests.daemon.test_stored_history import originals, summary
+from tests.hosts.test_codex_reader import fork_of
 from tests.support.daemon import append
 from tests.support.sandbox import wait_for
+from tests.support.transcripts import Codex, Pi
 
 
 def snapshot_of(memd, id):
@@ -32,6 +34,50 @@ DAMAGE = {
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:5_000]),
     "one bit": flip_a_bit,
 }
+
+
+def work_on(transcript, topic):
+    transcript.person(f"Look into {topic}.")
+    for number in range(8):
+        transcript.shell(f"cat {topic}{number}.py", f"{topic} = {number:09}\n" * 1_000)
+    transcript.say(f"The fault is in {topic}, which reads each row twice.", usage=50_000)
+    return transcript
+
+
+def pi_fork(parent, path, id):
+    fork = Pi()
+    fork.rows, fork.leaf = (
+        [parent.rows[0] | {"id": id, "parentSession": str(path)}, *parent.rows[1:]],
+        parent.leaf,
+    )
+    return fork
+
+
+def codex_fork(parent, path, id):
+    return fork_of(parent, path.stem, id)
+
+
+@pytest.mark.parametrize(("first", "forked"), [(Pi, pi_fork), (Codex, codex_fork)])
+def test_a_fork_begins_with_what_is_stored_of_its_parent_only_if_it_holds_all_that(memd, first, forked):
+    def follow(transcript, id):
+        """Returns its path, and whether it began with its parent's snapshot."""
+        memd.follow(path := transcript.save(memd.project, id))
+        served = memd.post(id, "compact", preview=True, tail_tokens=0)
+        assert memd.report("compact", str(path), "--tail-tokens", "0").items() <= served.items()
+        return path, snapshot_of(memd, id).stat().st_nlink > 1
+
+    parent = work_on(first(), "billing")
+    path, _ = follow(parent, "trial")
+    for id in "child", "grandchild":
+        (fork := forked(parent, path, id)).person(f"Only in the {id}.")
+        earlier, (fork_path, has_inherited) = forked(parent, path, f"{id}-earlier"), follow(fork, id)
+        assert has_inherited
+        follow(work_on(parent, "shipping"), path.stem)
+        assert not follow(earlier, f"{id}-earlier")[1]
+        parent, path = fork, fork_path
+    memd.run("memd", "forget", "trial")
+    memd.stop()
+    assert "billing = 000000003" in originals(memd.serve(), "grandchild")
 
 
 def test_a_restart_resumes_from_the_snapshot_and_what_was_stored_after_it(memd):

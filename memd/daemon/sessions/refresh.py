@@ -18,6 +18,7 @@ from memd.core.errors import Declined, MemdError
 from memd.core.memory.document import memory_due
 from memd.daemon.background import LONG_BYTES, Backlog, Pace, describe, stage, step, survive
 from memd.daemon.sessions.access import Access, Need, Place
+from memd.daemon.sessions.forks import inherit
 from memd.daemon.sessions.naming import is_named_by
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.rereading import read_whole, take_over
@@ -138,6 +139,9 @@ class Refresher:
         state, path = session.state, Path(session.state.transcript)
         if not state.transcript or not self._access.allows(Need.FOLLOW, state):
             return False
+        if not state.cursor:
+            await inherit(session, self._sessions)
+            state = session.state
         written = last_written(path)  # Taken first, so that a write during the reading counts as unread.
         size = size_of(path)
         is_outdated = bool(state.cursor) and state.reader_version != READER_VERSION

@@ -46,6 +46,7 @@ _REMEMBERED_UPDATES = 200
 _USE_SECONDS = 60  # A use is stored no more often than this.
 _SNAPSHOT_SPANS = 4
 _SNAPSHOT_SHARE = 500
+_FROM_RECORDS = "reader_version", "broken_lines", "peak_tokens", "own_summary"
 _OLD_MEMORY = "MEMORY.old.md"
 _LOST = "Its history was lost with the database, so its MEMORY.md stays as it is until the history returns."
 TRIES = 3  # After so many useless answers about a span, its digest stands.
@@ -159,6 +160,14 @@ class Session:
         for record in records:
             self.conversation.add(record)
         self._notice(records)
+
+    async def begin_as(self, other: SessionState, folder: Path, **fields: object) -> None:
+        """Start with the records of another session, whose folder that is."""
+        same = {name: getattr(other, name) for name in _FROM_RECORDS}
+        state = replace(self.state, last_used=time.time(), behind=True, **same, **fields)
+        self._archive.copy(state, other.id, folder)
+        self.state, self.loaded = state, False
+        await self.load()
 
     async def replace_records(self, records: Sequence[Record], made: Conversation, **fields: object) -> None:
         """Put these in place of all that are stored. The caller has `made` their conversation."""

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from memd.hosts.codex.adapter import CodexAdapter
-from memd.hosts.codex.forks import open_fork
+from memd.hosts.codex.forks import cursor_after, open_fork, parent_of
 from memd.hosts.codex.installer import SIZE_SETTING, CodexInstaller, home
 from memd.hosts.codex.reader import recognise
 from memd.hosts.command_hooks import HookStyle
-from memd.hosts.source import Host
+from memd.hosts.source import Forks, Host
 
 
 def _roots() -> list[Path]:
@@ -20,6 +20,7 @@ HOST = Host(
     _roots,
     recognise,
     open=open_fork,
+    forks=Forks(parent_of, cursor_after),
     installer=CodexInstaller(),
     size_setting=SIZE_SETTING,
     adapter=CodexAdapter,

@@ -10,9 +10,8 @@ import msgspec
 from memd.core.conversation.entries import Header
 from memd.core.errors import MemdError
 from memd.hosts.codex.reader import recognise
-from memd.hosts.decoding import mapping, objects, string
-from memd.hosts.files import opened
-from memd.hosts.json_lines import MAX_LINE_BYTES, JsonLines
+from memd.hosts.decoding import mapping, string
+from memd.hosts.json_lines import JsonLines, first_row
 from memd.hosts.source import Batch, Json, Source
 
 
@@ -25,10 +24,7 @@ class Fork:
 
     def __init__(self, path: Path, cursor: bytes) -> None:
         self._path = path
-        try:
-            self._done, inner = msgspec.msgpack.decode(cursor, type=tuple[int, bytes]) if cursor else (0, b"")
-        except msgspec.DecodeError:
-            self._done, inner = 0, cursor  # No file can resume from it, so the first reports a restart.
+        self._done, inner = _decoded(cursor)
         self._header = JsonLines(path, b"", recognise).header
         self._parts: list[tuple[Path, int | None]] = [*reversed([*_ancestors(path)]), (path, None)]
         self._open(min(self._done, len(self._parts) - 1), inner)
@@ -60,11 +56,29 @@ class Fork:
         self._done, self._lines = part, JsonLines(path, cursor, recognise, end)
 
 
+def parent_of(path: Path) -> Path | None:
+    return next((parent for parent, _ in _ancestors(path)), None)
+
+
+def cursor_after(path: Path, parent: Path, cursor: bytes) -> bytes | None:
+    """The parent's file is the last but one that the fork reads, and the last that the parent does."""
+    ends = [end for _, end in _ancestors(path)]
+    part = len(ends) - 1
+    done, inner = _decoded(cursor) if part else (0, cursor)
+    offset = JsonLines(parent, inner, recognise).offset if done == part else None
+    return msgspec.msgpack.encode((part, inner)) if offset and offset <= ends[0] else None
+
+
+def _decoded(cursor: bytes) -> tuple[int, bytes]:
+    """How many files are done, and the cursor in the next."""
+    try:
+        return msgspec.msgpack.decode(cursor, type=tuple[int, bytes]) if cursor else (0, b"")
+    except msgspec.DecodeError:
+        return 0, cursor  # No file can resume from it, so the first reports a restart.
+
+
 def _base_of(path: Path) -> Json:
-    with opened(path) as file:
-        lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
-        first = next((row for line in lines for row, _ in objects(line)), None)
-    return mapping(mapping(mapping(first).get("payload")).get("history_base"))
+    return mapping(mapping(first_row(path).get("payload")).get("history_base"))
 
 
 def _ancestors(path: Path) -> Iterator[tuple[Path, int]]:

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from memd.hosts.files import folder_from
 from memd.hosts.installer import ShimInstaller
+from memd.hosts.pi.forks import cursor_after, parent_of
 from memd.hosts.pi.reader import recognise
-from memd.hosts.source import Host
+from memd.hosts.source import Forks, Host
 
 
 def _agent_folder() -> Path:
@@ -25,4 +26,6 @@ _INSTALLER = ShimInstaller(
     why="An extension shapes each request and supplies each compaction.",
 )
 
-HOST = Host("pi", _roots, recognise, installer=_INSTALLER, shapes_requests=True)
+HOST = Host(
+    "pi", _roots, recognise, forks=Forks(parent_of, cursor_after), installer=_INSTALLER, shapes_requests=True
+)
