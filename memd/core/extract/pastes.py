@@ -10,13 +10,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 _MARKED = re.compile(
-    r"""(?P<inline>```[^\n`]{1,200}```)
+    r"""(?=[`~"<>\ \#]) (?:  # This first test makes a search through a long paste several times quicker.
+        (?P<inline>```[^\n`]{1,200}```)
       | (?P<fence>`{3,9}|^~~~) .*? (?:(?P=fence)|\Z)
       | \"\"\" .*? (?:\"\"\"|\Z)
       | ^<(?P<tag>(?:paste|log|output|quote|blockquote|file|document|error|details)[\w-]{0,20})
         (?:\ [^>\n]{0,200})?> .*? (?:</(?P=tag)>|\Z)
       | ^[ ]{0,3}> [^\n]*
-      | (?P<document>(?:^|(?<=[.:]\ ))\#{1,3}\ \S (?=[^\n]*\n.{0,3000}?^\#{1,4}\ \S) .*)""",
+      | (?P<document>(?:^|(?<=[.:]\ ))\#{1,3}\ \S (?=[^\n]*\n.{0,3000}?^\#{1,4}\ \S) .*))""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _LINE = re.compile(r"[^\r\n]*\S[^\r\n]*|[^\r\n]+")
