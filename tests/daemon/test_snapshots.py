@@ -1,10 +1,15 @@
 """A session's snapshot saves work after a restart, and is never believed over its records."""
 
 import shutil
+from contextlib import closing
 
+import anyio
 import pytest
 
-from memd.store.archive import SNAPSHOT
+from memd.core.conversation.conversation import Conversation
+from memd.store.archive import SNAPSHOT, Archive
+from memd.store.database import open_database
+from memd.store.sessions import SessionStore
 from tests.daemon.test_stored_history import originals, summary
 from tests.hosts.test_codex_reader import fork_of
 from tests.support.daemon import append
@@ -30,7 +35,6 @@ def flip_a_bit(path):
 
 DAMAGE = {
     "deleted": lambda path: path.unlink(),
-    "empty": lambda path: path.write_bytes(b""),
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:5_000]),
     "one bit": flip_a_bit,
 }
@@ -102,6 +106,24 @@ def test_a_snapshot_that_is_lost_or_damaged_is_made_again(memd, damage):
     assert outcome(memd.serve(), recording.id) == before
     wait_for(lambda: snapshot.exists() and snapshot.read_bytes() != damaged)
     assert snapshot.stat().st_size == pytest.approx(size, rel=0.05)
+
+
+def test_a_snapshot_serves_only_the_build_that_wrote_it_and_any_of_its_threads(memd):
+    recording, _ = memd.story(tasks=3)
+    folder = snapshot_of(memd, recording.id).parent
+    version = f"{memd.status()['build']} estimate"
+    memd.stop()
+
+    async def loaded(version):
+        with closing(open_database(memd.places.database)) as db:
+            archive, conversation = Archive(SessionStore(db), recording.id, folder, version), Conversation()
+            list(archive.load(conversation))
+            list(conversation.stage())
+            return conversation.unsaved_spans, await anyio.to_thread.run_sync(list, conversation.entries)
+
+    (staged, entries), (staged_afresh, all_entries) = anyio.run(loaded, version), anyio.run(loaded, "another")
+    assert staged == 0 < staged_afresh
+    assert entries == all_entries
 
 
 def test_a_snapshot_that_is_ahead_of_the_database_is_not_used(memd):

@@ -109,8 +109,9 @@ class Meter:
             yield
 
     def _raw(self, start: int, stop: int) -> int:
-        counted, entries = self.counts.counted, self._entries
+        counted, total = self.counts.counted, 0
         for index in range(start, stop):
             if index not in counted:
-                counted[index] = by_samples(entries[index].text, self._count)
-        return sum(map(counted.__getitem__, range(start, stop)))
+                counted[index] = by_samples(self._entries[index].text, self._count)
+            total += counted[index]
+        return total
