@@ -133,25 +133,28 @@ def followed(box: Daemon, sessions: int, rows: Callable[[Recording], bytes]) -> 
 
 def start() -> Iterator[Figure]:
     with rig() as box:
+        until_quiet(box.serve(""))
+        empty = f"{processor_seconds(box.daemon.pid):.2f} s with none"
+        box.stop()
         followed(box, 2_000, lambda recording: recording.person("Look.") + recording.read("event"))
         until_quiet(box.serve())
         used = processor_seconds(box.daemon.pid)
-        yield Figure("Start with 2,000 sessions, and the first seconds", used, "s", "<= 1")
+        yield Figure("Start with 2,000 sessions, and the first seconds", used, "s", "<= 1", empty)
         yield Figure("  sessions loaded", box.status()["sessions_in_memory"], "", "<= 0")
 
 
 def deleting(settings: str, days_later: int) -> float:
-    """The seconds that it takes to delete a hundred sessions, in this process, with its clock set on."""
+    """The seconds that it takes to delete 100 or more of 115 sessions, here, with the clock set on."""
 
     async def expire() -> float:
         with closing(open_database(box.places.database)) as db:
             engine, before = Engine(box.places, config.load(box.places.config), db), time.process_time()
             await engine.retention.expire()
-            assert len(engine.sessions.all()) <= 10
+            assert len(engine.sessions.all()) <= 15
             return time.process_time() - before
 
     with rig() as box:
-        followed(box, 100, lambda recording: b"".join(recording.session(1)))
+        followed(box, 115, lambda recording: b"".join(recording.session(1)))
         box.configure(f'[watch]\nroots = ["{box.watched}"]\n[retention]\n{settings}')
         with patch("time.time", return_value=time.time() + days_later * 86_400):
             return anyio.run(expire)

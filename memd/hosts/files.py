@@ -49,21 +49,19 @@ def folder_from(variable: str, default: str | Path) -> Path:
 
 
 def last_written(transcript: Path) -> float:
-    """When a transcript last changed, or 0 if it is gone. A database's newest writes are in its log."""
-    times = [0.0]
-    for name in str(transcript), f"{transcript}-wal":
-        with suppress(OSError):
-            times.append(Path(name).stat().st_mtime_ns / 1e9)
-    return max(times)
+    """When a transcript last changed, or 0 if it is gone."""
+    return max((status.st_mtime_ns / 1e9 for status in _with_log(transcript)), default=0.0)
 
 
 def size_of(transcript: Path) -> int:
-    """Its bytes, with those of a database's log."""
-    size = 0
+    return sum(status.st_size for status in _with_log(transcript))
+
+
+def _with_log(transcript: Path) -> Iterator[os.stat_result]:
+    """A database's newest writes are in its log."""
     for name in str(transcript), f"{transcript}-wal":
         with suppress(OSError):
-            size += Path(name).stat().st_size
-    return size
+            yield os.stat(name)  # noqa: PTH116 (a start asks for thousands, and a Path for each is slow)
 
 
 def is_start_of(path: Path, other: Path) -> bool:

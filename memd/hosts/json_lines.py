@@ -28,6 +28,8 @@ class _Position(msgspec.Struct, array_like=True):
 class JsonLines:
     """A source that reads one file from where it last stopped."""
 
+    _reader: Reader
+
     def __init__(self, path: Path, cursor: bytes, recognise: Recognise, end: int | None = None) -> None:
         """With `end`, lines that start at or after that offset are left unread."""
         self._path = path

@@ -169,7 +169,7 @@ class Watcher:
         return self._is_under_roots(path) and looks_like_source(path) == path
 
     def _is_under_roots(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self.roots))
+        return any(path.parts[: len(root.parts)] == root.parts for root in self.roots)
 
     def _folders(self) -> set[tuple[Path, int]]:
         found = set()
