@@ -243,10 +243,9 @@ export class Session {
     }
   }
 
-  /** The same once a turn has ended, unless the person goes on at once. */
+  /** The same, after a response that may have ended the turn. */
   lendAtRest(login) {
-    const { sent } = this;
-    setTimeout(() => this.sent === sent && this.lend(login), AT_REST_MS).unref?.();
+    setTimeout(() => this.lend(login), AT_REST_MS).unref?.();
   }
 }
 

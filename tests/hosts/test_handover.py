@@ -86,10 +86,12 @@ def test_claude_code_hands_over_for_a_subagent_and_after_a_turn(sandbox, model):
         is_subagent = "Audit the shelves." in "".join(i.text for i in request.items if i.role == "user")
         if is_side_request(request):
             return Reply(handover(goal="The shelves are being audited." if is_subagent else GOAL))
+        # Only a session that has cost much can afford a hand-over that no threshold needs.
+        usage = 150_000 if is_subagent else 700_000 + 3_000 * len(model.requests)
         if not (steps := plans[is_subagent]) or not request.tools:
             wait_for(lambda: not is_subagent or written() == {True})
-            return Reply("Done.", usage=150_000 if is_subagent else 700_000)
-        return Reply("Carrying on.", (steps.pop(0)(request),), usage=150_000 if is_subagent else 700_000)
+            return Reply("Done.", usage=usage)
+        return Reply("Carrying on.", (steps.pop(0)(request),), usage=usage)
 
     def written():
         return {bool(session["parent"]) for session in sessions(sandbox) if session["handover_written"]}

@@ -231,7 +231,7 @@ class State:
         if result is None:
             return f"{asked} → no result yet"
         if call.paths and not result.failed:
-            return f"{asked} → done"
+            return f"{asked} → {'read' if call.tool is Tool.READ else 'done'}"
         output = short_paths(" ".join(both_ends(output_of(result), _OUTPUT_BYTES).split()))
         return f"{asked} → {'error: ' * result.failed}{one_line(output, 2 * _OUTPUT_BYTES) or 'no output'}"
 

@@ -24,6 +24,7 @@ const told = new Set();
 const summaries = new Map(); // By marker: what to answer Claude Code's own summarising request with.
 const lending = new Set(); // The agents, the main one being undefined, for which a job is sought or run.
 let sign = "";
+let knownLimits; // Asking has Claude Code count its whole context, so it is done once in a turn.
 
 export function register(on) {
   on("session.start", async ($, e, next) => {
@@ -78,6 +79,11 @@ export function register(on) {
     if (e.url.endsWith("/invoke-with-response-stream")) return { value: response(404, "text/plain", "") };
     held.taken = true;
     return { value: asModelReply(`<summary>${held.summary}</summary>`, JSON.parse(body).stream) };
+  });
+
+  on("turn.start", ($, e, next) => {
+    if (!e.agentId) knownLimits = undefined;
+    return next(e);
   });
 
   on("tool.call", ($, e, next) => {
@@ -140,7 +146,7 @@ async function lendLogin($, agentId) {
   if (lending.has(agentId)) return;
   lending.add(agentId);
   try {
-    const session = await open($, agentId, agentId ? {} : await limits($));
+    const session = await open($, agentId, agentId ? {} : (knownLimits ??= await limits($)));
     for (let job; (job = await nextJob($, session)).job; ) {
       await ask($, `${session}/jobs/${job.job}`, await complete($, job, agentId));
       if (job.side_request) return; // The next has to follow a response too, or the cache may be cold.
