@@ -25,7 +25,7 @@ class Provider(StrEnum):
 
 
 _WHO_PAYS = {
-    Provider.host: "the session's own model, on the client's login: about what its own compaction cost",
+    Provider.host: "the session's own model, on your subscription or key: about what its compaction cost",
     Provider.anthropic: "Anthropic's API: billed by the token to the key you give",
     Provider.openai: "an OpenAI-compatible API: billed by the token to the key you give, or free if local",
     Provider.none: "no model: code writes the summaries, nothing leaves this machine and nobody pays",
