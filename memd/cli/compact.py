@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memd.cli.options import AsJson, SessionId, whole_id
+from memd.cli.options import HERE, AsJson, SessionId, whole_id
 from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
 from memd.core.text.controls import printable
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from memd.core.handover.rehearsal import Priced
     from memd.core.view.replay import Replay
 
+_SOURCE = f"A transcript, a session's id, or {HERE} for the last work in this folder's project."
 _POLICIES = {
     "none": "no management",
     "masking": "masking old output",
@@ -29,7 +30,7 @@ _POLICIES = {
 
 
 def compact(
-    source: Annotated[str, typer.Argument(metavar="FILE|SESSION", help="A transcript, or a session's id.")],
+    source: Annotated[str, typer.Argument(metavar="[FILE|SESSION]", help=_SOURCE)] = HERE,
     summary_tokens: Annotated[int | None, typer.Option(help="The summary's budget.")] = None,
     tail_tokens: Annotated[int | None, typer.Option(help="The most to keep as it is; 0 for nothing.")] = None,
     strategy: Annotated[str | None, typer.Option(help="collapse, memory, full, auto or handoff.")] = None,
@@ -44,14 +45,14 @@ def compact(
         "focus": focus and focus.encode(errors="replace").decode(),
     }
     path = Path(source)
+    is_file = source != HERE and ("/" in source or path.suffix in (".jsonl", ".json") or path.exists())
+    source = source if is_file else whole_id(source) or source
     with progress(f"Compacting {source}"):
-        if "/" in source or path.suffix in (".jsonl", ".json") or path.exists():
+        if is_file:
             compaction = _of_file(path, options)
         else:
             wire = Wire(timeout=_MODEL_SECONDS)
-            compaction = wire.post(
-                session_route(whole_id(source) or source, "compact"), preview=True, **options
-            )
+            compaction = wire.post(session_route(source, "compact"), preview=True, **options)
     if as_json:
         say_json(compaction)
     else:
@@ -140,7 +141,7 @@ def replay(
 
 
 def wrapup(
-    session: SessionId,
+    session: SessionId = HERE,
     focus: Annotated[str | None, typer.Option(help="Give more room to what matches this.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from memd.cli.options import AsJson, SessionId
+from memd.cli.options import HERE, AsJson, SessionId
 from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
 from memd.wire import Wire, session_route
@@ -21,7 +21,7 @@ _UNSAVED = "If your editor is still open, close it: it needs a flag such as --wa
 
 
 def memory(
-    session: SessionId,
+    session: SessionId = HERE,
     edit: Annotated[bool, typer.Option("--edit", help="Open the file in $VISUAL or $EDITOR.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last save that changed it.")] = False,
     as_json: AsJson = False,

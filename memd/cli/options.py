@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from memd.core.errors import MemdError, Unavailable
+from memd.core.text.controls import printable
 from memd.wire import Wire
+
+HERE = "."  # No session's id can start with a sign.
 
 _COMPLETION_SECONDS = 1.0
 _LOOKUP_SECONDS = 5.0
@@ -23,19 +27,52 @@ def _session_ids(incomplete: str) -> list[str]:
 
 def whole_id(typed: str | None) -> str | None:
     """A daemon that is away is left for the command itself to report."""
+    if typed == HERE:
+        return _newest()
     with suppress(Unavailable):
-        return typed and str(Wire(timeout=_LOOKUP_SECONDS).post("/v1/complete", session=typed)["id"])
+        return typed and str(_complete(typed)["id"])
     return typed
 
 
+def is_session(typed: str) -> bool:
+    return bool(typed and _complete(typed).get("known"))
+
+
+def session_and(words: list[str], *names: str) -> list[str]:
+    """The whole id and the other arguments of a command whose first, the session, may be left out."""
+    if len(words) - len(names) not in (0, 1):
+        raise MemdError(f"Give {' and '.join(names)}, with or without a session in front.")
+    session, *rest = words if len(words) > len(names) else [HERE, *words]
+    return [whole_id(session) or "", *rest]
+
+
+def _complete(typed: str) -> Any:
+    return Wire(timeout=_LOOKUP_SECONDS).post("/v1/complete", session=typed)
+
+
+def _newest() -> str:
+    session = Wire(timeout=_LOOKUP_SECONDS).post("/v1/projects/newest", project=str(Path.cwd()))
+    print(printable(f"Session {session['short_id']}: {session['title']}"), file=sys.stderr)
+    return str(session["id"])
+
+
 _SESSION: dict[str, Any] = {
-    "help": "A session's id, or the start of it.",
+    "help": f"A session's id, or the start of it, or {HERE} for the last work in this folder's project.",
     "autocompletion": _session_ids,
     "callback": whole_id,
 }
 
+
+def after_session(metavar: str, help: str) -> Any:
+    """The arguments for `session_and`."""
+    default = "Without a session, it is the last work in this folder's project."
+    return typer.Argument(
+        metavar=f"[SESSION] {metavar}", help=f"{help} {default}", autocompletion=_session_ids
+    )
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-SessionId = Annotated[str, typer.Argument(**_SESSION)]
+SessionId = Annotated[str, typer.Argument(**_SESSION)]  # Its default is `HERE`.
 MaybeSession = Annotated[str | None, typer.Argument(**_SESSION)]
 SessionOption = Annotated[str | None, typer.Option(**_SESSION)]
 ProjectOption = Annotated[Path | None, typer.Option(help="A project's folder.", resolve_path=True)]

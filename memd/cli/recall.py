@@ -6,21 +6,32 @@ from typing import Annotated
 
 import typer
 
-from memd.cli.options import AsJson, MaybeSession, ProjectOption, SessionId, SessionOption, scope
+from memd.cli.options import (
+    AsJson,
+    MaybeSession,
+    ProjectOption,
+    SessionOption,
+    after_session,
+    scope,
+    session_and,
+)
 from memd.cli.terminal import progress, say, say_json
 from memd.core.errors import MemdError
+from memd.core.text.query import NO_EXACT_MATCH, partial
 from memd.wire import Wire, session_route
 
 _FORGET_SECONDS = 3_600
 
 
 def expand(
-    session: SessionId,
-    ref: Annotated[str, typer.Argument(help="A span (s3), a range (s3-s9) or an entry (e41).")],
+    words: Annotated[list[str], after_session("REF", "A span (s3), a range (s3-s9) or an entry (e41).")],
     page: Annotated[int, typer.Option(min=1, help="Long text comes in pages of about 15K tokens.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Print the original entries behind a reference."""
+    if len(words) == 1 and ":" in words[0]:  # As a briefing or a hand-over spells it.
+        words = words[0].strip("[]").rsplit(":", 1)
+    session, ref = session_and(words, "a reference")
     answer = Wire().post(session_route(session, "expand"), ref=ref, page=page)
     if as_json:
         say_json(answer)
@@ -43,10 +54,13 @@ def search(
     if as_json:
         say_json(answer)
         return
+    if answer["hits"] and not any(hit["exact"] for hit in answer["hits"]):
+        say(NO_EXACT_MATCH)
     for hit in answer["hits"]:
         page = f" --page {hit['page']}" if hit["page"] > 1 else ""
-        where = f"{hit['session']} {hit['ref']}{page}  " if hit["session"] else ""
-        say(f"{where}({hit['label']})\n    {hit['snippet']}")
+        where = f"{hit['short_id']} {hit['ref']}{page}  " if hit["session"] else ""
+        label = hit["label"] if hit["exact"] else f"{hit['label']}; {partial(hit['missing'])}"
+        say(f"{where}({label})  {hit['title']}".rstrip() + f"\n    {hit['snippet']}")
     if not answer["hits"]:
         say("Nothing matches.")
     if not answer["complete"]:

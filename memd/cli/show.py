@@ -1,5 +1,6 @@
 """`memd show`: what memd did with a session. `memd pin` and `memd correct` change it."""
 
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 from textwrap import fill
@@ -8,7 +9,7 @@ from urllib.parse import quote
 
 import typer
 
-from memd.cli.options import AsJson, SessionId
+from memd.cli.options import HERE, AsJson, SessionId, after_session, is_session, session_and, whole_id
 from memd.cli.terminal import console, progress, say, say_json
 from memd.core.errors import NotFound
 from memd.core.text.controls import printable
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 Report = dict[str, Any]
-SpanRef = Annotated[str, typer.Argument(help="A span, such as s3.")]
 
 _ROWS = 25
 # Each kind has a letter as well as a colour, so that the bar reads without colour too.
@@ -34,13 +34,15 @@ _MARKS = {
 
 
 def show(
-    session: SessionId,
+    session: SessionId = HERE,
     span: Annotated[str | None, typer.Argument(help="Show just this span's summary.")] = None,
     compaction: Annotated[int | None, typer.Option(min=1, help="Show the text of this compaction.")] = None,
     every: Annotated[bool, typer.Option("--all", help=f"List more than the newest {_ROWS} spans.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a session's context, its spans, its compactions, and what the next one would keep."""
+    if span is None and re.fullmatch(r"s\d+", session) and not is_session(session):
+        session, span = whole_id(HERE) or "", session
     part = _span_route(span) if span else f"compactions/{compaction}" if compaction else "inspect"
     with progress("Reading"):
         report = Wire().get(session_route(session, part))
@@ -55,23 +57,24 @@ def show(
 
 
 def pin(
-    session: SessionId,
-    span: SpanRef,
+    words: Annotated[list[str], after_session("SPAN", "A span, such as s3.")],
     undo: Annotated[bool, typer.Option("--undo", help="Let it be shortened again.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Keep a span's summary long in every compaction."""
+    session, span = session_and(words, "a span")
     report = Wire().post(session_route(session, _span_route(span)), pinned=not undo)
     say_json(report) if as_json else say(_span(report))
 
 
 def correct(
-    session: SessionId,
-    span: SpanRef,
-    summary: Annotated[str, typer.Argument(help='Your summary, or "" to have memd\'s back.')],
+    words: Annotated[
+        list[str], after_session("SPAN SUMMARY", 'A span, and your summary or "" to have memd\'s back.')
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Replace a span's summary with your own."""
+    session, span, summary = session_and(words, "a span", "its summary")
     report = Wire().post(session_route(session, _span_route(span)), summary=summary)
     say_json(report) if as_json else say(_span(report))
 
@@ -90,7 +93,7 @@ def _span(span: Report) -> str:
 
 def _overview(report: Report, every: bool) -> Iterator["RenderableType"]:
     session, width = report["session"], min(console().width, 120)
-    yield printable(f"{session['id']} ({session['host']})\n{session['project']}")
+    yield printable(f"{session['id']} ({session['host']})\n{session.get('title', '')}\n{session['project']}")
     used = f"{thousands(session['context_tokens'])} of {thousands(session['window'])} tokens"
     yield f"\nContext: {used}, {session['percent_left']}% left before compaction"
     yield from _bar(report, width)

@@ -18,11 +18,12 @@ from memd.wire import Wire, session_route
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+    from rich.table import Table
 
 Report = dict[str, Any]
 
 _ROWS = 20
-_ID_CHARS = 8
+_TITLE_CELLS = 40
 _ANSWER_SECONDS = 8
 
 
@@ -84,7 +85,7 @@ def _overview(report: Report, every: bool) -> "RenderableType":
     from rich.table import Column, Table
 
     sessions = report["sessions"] if every else report["sessions"][:_ROWS]
-    names = _short_ids([session["id"] for session in report["sessions"]])
+    names = {session["id"]: session.get("short_id") or session["id"] for session in sessions}
     figures = {"CONTEXT": _context, "MEMORY": _memory, "SPANS": _spans}
     if report["model"]["provider"] != "none" or any(session.get("handover") for session in sessions):
         figures["HAND-OVER"] = _handover
@@ -105,8 +106,30 @@ def _overview(report: Report, every: bool) -> "RenderableType":
     notes = [f"{names[session['id']]}: {note}" for session in sessions for note in _notes(session)]
     if hidden := len(report["sessions"]) - len(sessions):
         notes.append(f"{hidden} older sessions are listed by --all.")
-    body = table if sessions else "No sessions yet. One appears as soon as an agent writes to its transcript."
+    titles = [printable(session.get("title", "")) for session in sessions]
+    body = (
+        _titled(table, titles)
+        if sessions
+        else "No sessions yet. One appears as soon as an agent writes to its transcript."
+    )
     return Group(*map(printable, _daemon(report)), "", body, *map(printable, ["", *notes] if notes else []))
+
+
+def _titled(table: "Table", titles: list[str]) -> "RenderableType":
+    """Each title ends its row where there is room for that, and otherwise stands under it."""
+    from rich.console import Group
+    from rich.text import Text
+
+    screen = console()
+    rows = ["".join(part.text for part in line) for line in screen.render_lines(table, pad=False)]
+    if len(rows) != len(titles) + 1:  # An id was folded.
+        return table
+    if screen.width - Text(rows[0]).cell_len >= _TITLE_CELLS:
+        lines = [f"{row}  {title}" for row, title in zip(rows, ["TITLE", *titles], strict=True)]
+    else:
+        pairs = zip(rows, ["", *titles], strict=True)
+        lines = [line for row, title in pairs for line in (row, title and f"  {title}") if line]
+    return Group(*(Text(line.rstrip(), no_wrap=True, overflow="ellipsis") for line in lines))
 
 
 def _one(session: Report) -> str:
@@ -114,6 +137,7 @@ def _one(session: Report) -> str:
     updates = f"update {session['memory_updates']}, written {_memory(session)}"
     rows = {
         "Session": f"{session['id']} ({session['host']}), {_state(session)}",
+        "Title": session.get("title"),
         "Project": session["project"] or "-",
         "Source": session["transcript"] or f"{session['cursor']} pushed messages",
         "Context": f"{_context(session)} tokens; {left}",
@@ -195,14 +219,6 @@ def _state(session: Report) -> str:
     if session["paused"]:
         return "paused"
     return "ready" if session["ready"] else "reading" if session["context_tokens"] else "empty"
-
-
-def _short_ids(ids: list[str]) -> dict[str, str]:
-    """Prefixes that still tell the sessions apart. A short name is kept whole."""
-    length = _ID_CHARS
-    while len({id[:length] for id in ids}) < len(ids):
-        length += 1
-    return {id: id if len(id) <= 2 * _ID_CHARS else id[:length] for id in ids}
 
 
 def pause(session: MaybeSession = None, project: ProjectOption = None, as_json: AsJson = False) -> None:

@@ -114,7 +114,9 @@ class Engine:
         routes = [
             CompactionRoutes(access, sessions, watcher, compactor, views, hooks, commits, witness),
             HostRoutes(slash_command, witness),
-            ControlRoutes(status, sessions, projects, pauses, forgotten, self.retention, backlog.to_refresh),
+            ControlRoutes(
+                status, sessions, projects, pauses, forgotten, self.retention, backlog.to_refresh, refresher
+            ),
             SessionRoutes(access, sessions, refresher, watcher, status),
             SearchRoutes(config, sessions, projects, search, expander, hints, views),
             ModelRoutes(config, sessions, model, logins),

@@ -91,6 +91,8 @@ class Status:
         thresholds, paused = thresholds_of(state), not self.access.allows(Need.FOLLOW, state)
         return {
             "id": state.id,
+            "short_id": state.short_id,
+            "title": state.title,
             "host": state.host,
             "project": state.project,
             "repository": state.repository,

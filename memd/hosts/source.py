@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from memd.core.conversation.entries import Header, Record
 from memd.core.errors import MemdError
+from memd.core.text.escaping import one_line
+from memd.core.text.secrets import mask
 from memd.hosts.adapter import Adapter
 from memd.hosts.command_hooks import HookStyle
 from memd.hosts.installer import Installer, SizeSetting
@@ -16,6 +19,7 @@ from memd.hosts.installer import Installer, SizeSetting
 Json = dict[str, Any]
 
 PULL_BYTES = 256 * 1024
+_TITLE_BYTES = 120
 # Raise this when the same transcript gives better records. Stored sessions are then read again.
 READER_VERSION = 1
 
@@ -61,6 +65,11 @@ class Reader(Struct, omit_defaults=True):
     def read(self, row: Json) -> Record | None:
         """Raises `msgspec.ValidationError` for a row of a known type and the wrong shape."""
         raise NotImplementedError
+
+    def entitle(self, title: object) -> None:
+        """Note the name under which the host lists the session."""
+        if isinstance(title, str):
+            self.header = replace(self.header, title=one_line(mask(title[:2_000]), _TITLE_BYTES))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ _STEP_PASSAGES = 8
 _STEP_PAGES = 100
 _WORN_BYTES = 2_000  # Of the index's list of levels, in which an empty one takes two.
 _PASSAGE = "passages.session, ref, label, page, text"
+_INJECTED = "(label = 'injected' OR label GLOB 'skill*')"  # Reminders, hooks' output and instructions.
 _IN_SESSIONS = "passages.session IN (SELECT value FROM json_each(?))"
 
 
@@ -93,7 +94,9 @@ class Index:
                 self._db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", (pages,))
             yield
 
-    def candidates(self, query: Query, sessions: Collection[str]) -> Iterator[Iterator[Passage]]:
+    def candidates(
+        self, query: Query, sessions: Collection[str], *, injected: bool = True
+    ) -> Iterator[Iterator[Passage]]:
         """The best passages that hold the query as a phrase; then all of its words; then any."""
         words = [f"({_phrase(terms(word))} OR {_phrase([word])})" for word in query.words]
         whole, inner = f"{_phrase(query.phrase)} *", _phrase(query.phrase[1:-1])  # Its ends may be cut words.
@@ -101,8 +104,9 @@ class Index:
         for expression in filter(None, dict.fromkeys(tries)) if words else ():
             ids = self._db.execute(
                 "SELECT id FROM search CROSS JOIN passages ON id = search.rowid"
-                f" WHERE search MATCH ? AND {_IN_SESSIONS} ORDER BY bm25(search) LIMIT ?",
-                (expression, json.dumps([*sessions]), _CANDIDATES),
+                f" WHERE search MATCH ? AND {_IN_SESSIONS} AND (? OR NOT {_INJECTED})"
+                " ORDER BY bm25(search) LIMIT ?",
+                (expression, json.dumps([*sessions]), injected, _CANDIDATES),
             )
             yield (self.passage(id) for (id,) in ids.fetchall())
 

@@ -16,7 +16,7 @@ from memd.store.database import Database, pack, unpack
 from memd.store.files import write_whole
 
 _NAME = "origin.json"
-_FIELDS = "id", "host", "project", "repository", "parent", "transcript", "member"
+_FIELDS = "id", "host", "project", "repository", "parent", "transcript", "member", "short_id"
 
 
 class SessionState(msgspec.Struct, omit_defaults=True):
@@ -28,6 +28,12 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     parent: str = ""
     transcript: str = ""  # Empty for pushed messages.
     member: str = ""  # Which session of the transcript, when that is a database of many.
+    short_id: str = ""  # A start of the id that named no other session when this one began.
+    title: str = ""
+    host_title: str = ""
+    is_work: bool = False  # More than a greeting or a passing question, and no subagent.
+    worked: float = 0.0  # When something was last said or done in it.
+    continues: str = ""  # The session whose hand-over it was given.
     cursor: bytes = b""
     reader_version: int = 0  # Of the readers that made its records.
     history_lost: bool = False  # With a database, so that its MEMORY.md knows more than its records.

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
+from memd.core.briefing.recap import Recap
 from memd.core.memory.facts import Insight
 from memd.core.view.decisions import Decision
 from memd.store.commits import CommitLog
@@ -163,6 +164,22 @@ class Insights:
             self._db.execute("INSERT OR REPLACE INTO insights VALUES (?, ?, ?, NULL)", (session, key, times))
 
 
+class Recaps:
+    """Each session's recap."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def of(self, session: str) -> Recap | None:
+        row = self._db.execute("SELECT recap FROM recaps WHERE session = ?", (session,)).fetchone()
+        return unpack(row[0], Recap) if row else None
+
+    def keep(self, session: str, recap: Recap) -> None:
+        if recap != self.of(session):
+            with self._db:
+                self._db.execute("INSERT OR REPLACE INTO recaps VALUES (?, ?)", (session, pack(recap)))
+
+
 class Tables:
     """The tables that have rows for each session."""
 
@@ -172,3 +189,4 @@ class Tables:
         self.decisions = DecisionLog(db)
         self.insights = Insights(db)
         self.handovers = HandoverStore(db)
+        self.recaps = Recaps(db)

@@ -163,3 +163,4 @@ class Header(Struct, frozen=True, omit_defaults=True):
     project: str = ""  # The folder that the agent works in.
     parent: str = ""  # For a subagent, the session that started it.
     window: int = 0
+    title: str = ""  # As the host lists it.

@@ -12,7 +12,14 @@ from memd.core.extract.digest import Excerpt, Voice, excerpt
 from memd.core.extract.documents import content, pointed_to
 from memd.core.extract.pastes import PassageKind, passages
 from memd.core.extract.quotes import Quote, quote
-from memd.core.extract.rules import find_rules, subject, takes_back, unbulleted
+from memd.core.extract.rules import (
+    find_rules,
+    is_for_one_task,
+    may_take_back,
+    subject,
+    takes_back,
+    unbulleted,
+)
 from memd.core.text.escaping import one_line
 from memd.core.text.sentences import sentences
 
@@ -32,6 +39,8 @@ class Rule(NamedTuple):
     text: str
     at: int
     span: int
+    time: float = 0.0
+    for_one_task: bool = False  # It is not carried to later sessions.
 
 
 class Likely(NamedTuple):
@@ -57,6 +66,7 @@ class Dialogue(Struct):
     rules: dict[str, Rule] = field(
         default_factory=dict
     )  # By text, in the order in which they were last said.
+    retractions: list[Rule] = field(default_factory=list)  # They may end a rule of an earlier session.
     likely: list[Likely] = field(default_factory=list)  # Likeliest first.
     documents: list[Excerpt] = field(default_factory=list)
     operator: dict[str, int] = field(default_factory=dict)  # Each message, to the index of its last saying.
@@ -92,7 +102,11 @@ class Dialogue(Struct):
         listed = [*find_rules(entry.text), *filter(self._ends_rule, said)] if sets_rules else []
         for text in sorted(set(listed), key=lambda text: (entry.text.find(text), text)):
             self.rules.pop(text, None)
-            self.rules[text] = Rule(text, index, span)
+            before = [sentence for sentence in said if entry.text.find(sentence) < entry.text.find(text)]
+            self.rules[text] = Rule(text, index, span, entry.time, is_for_one_task(text, before))
+        if sets_rules:
+            self.retractions += [Rule(text, index, span, entry.time) for text in said if may_take_back(text)]
+            del self.retractions[:-_MOST_KEPT]
         others = [
             Likely(self._weight(sentence, len(entry.text)), len(self.quotes) - 1, place, sentence)
             for place, sentence in enumerate(said)

@@ -5,7 +5,7 @@ A bare "Don't …" does not: as often as not it is about the task in hand. `bind
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from memd.core.extract.pastes import PassageKind, passages
@@ -65,6 +65,19 @@ _OF_THE_MOMENT = re.compile(
     r"\b(?:(?:this|that) (?:one|time|once)|just once|for now|right now|yet|today|maybe|might)\b"
     r"|[?？]\W*$|这一?次|暂时|吗"
 )
+_ONE_TASK = (
+    r"\b(?:for|in|on|during|throughout|within|of) (?:this|the current|today's) (?:\w+ )?"
+    r"(?:task|session|chat|conversation|thread|pr|pull request|branch|change|refactor\w*|ticket|issue|bug|fix"
+    r"|feature|job|run|review|migration|release|experiment|spike|work)\b"
+    r"|\bthe rest of (?:the|our) (?:day|session|chat|conversation)\b|\bwhile (?:you|we|i)\b"
+    r"|\b(?:for now|today|tonight|this time)\b|[本这此]次|这个(?:任务|会话|分支|对话)|今天|暂时"
+)
+_FOR_ONE_TASK = re.compile(rf"{_ONE_TASK}|\buntil (?:i|we)\b")
+_OPENS_ONE_TASK = re.compile(rf"^(?:\w+,? )?(?:{_ONE_TASK})|(?:{_ONE_TASK}).*[:：]$|^<[\w-]+>")
+_PERMITS = re.compile(
+    r"\b(?:(?:you|u) (?:can|may)|feel free|go ahead|(?:is|are|it's|that's) (?:\w+ )?(?:fine|ok|okay|allowed)"
+    r"|no need|no longer|any ?more|lifted)\b|可以.*了|不用.*了"
+)
 _MENTIONED = re.compile(r"""`[^`]*`|"[^"]*"|“[^”]*”|「[^」]*」""")
 _KANA = re.compile("[\u3040-\u30ff]")  # Japanese has the characters of Chinese, with other meanings.
 _POINTS_BACK = re.compile(r"\W*(?:\S+ ){1,4}(?:it|them|that|those|there)\b(?! \w+ \w)|.{0,8}(?:它|[这那]样)")
@@ -90,6 +103,20 @@ def takes_back(sentence: str) -> bool:
     """Whether a sentence says that something which held no longer does. Leave given once does not."""
     words = _plain(sentence)
     return bool(_TAKES_BACK.search(words)) and not _OF_THE_MOMENT.search(words)
+
+
+def may_take_back(sentence: str) -> bool:
+    """Whether a sentence takes something back, or gives leave that is not just for once."""
+    words = _plain(sentence)
+    return bool(_TAKES_BACK.search(words) or _PERMITS.search(words)) and not _OF_THE_MOMENT.search(words)
+
+
+def is_for_one_task(rule: str, before: Iterable[str] = ()) -> bool:
+    """Whether a rule limits itself to the work in hand, or one of the sentences `before` it does so."""
+    words = _plain(rule)
+    if _FOR_ONE_TASK.search(words):
+        return True
+    return not _SAYS_IT_LASTS.search(words) and any(_OPENS_ONE_TASK.search(_plain(one)) for one in before)
 
 
 @lru_cache(maxsize=1_024)

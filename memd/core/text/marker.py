@@ -3,6 +3,7 @@
 import re
 
 _STAMP = re.compile(r"^# Session record \(memd plan ([0-9a-f]{12})\)$", re.MULTILINE)
+_HANDED_OVER = re.compile(r"^# Hand-over from session (.{1,80}) \(memd\)$", re.MULTILINE)
 _HOST_PREAMBLE_CHARS = 600
 CONTEXT_TAG = "memd-context"
 RECALLED = "From memd's record"  # Opens what the recall tools return, which must not be found again.
@@ -17,6 +18,16 @@ def stamp(compaction_id: str, body: str) -> str:
 def compaction_id_in(text: str) -> str | None:
     """The id of the compaction whose summary `text` is, allowing for what a host puts in front of it."""
     match = _STAMP.search(text, 0, _HOST_PREAMBLE_CHARS)
+    return match[1] if match else None
+
+
+def handover_stamp(session: str) -> str:
+    return f"# Hand-over from session {session} (memd)"
+
+
+def handed_over_in(text: str) -> str | None:
+    """The session whose hand-over `text` is, allowing for what a host puts in front of it."""
+    match = _HANDED_OVER.search(text, 0, _HOST_PREAMBLE_CHARS)
     return match[1] if match else None
 
 

@@ -6,9 +6,11 @@ name, and words in scripts written without spaces, both texts and queries are sp
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from memd.core.text.clipping import listed
 from memd.core.text.terms import UNSPACED, is_common, words
 
 _CHARACTER = re.compile(f"[{UNSPACED}]")
@@ -17,6 +19,7 @@ _LATIN_WORD = re.compile(r"[A-Za-z0-9]{3,80}")
 
 QUERY_CHARS = 2_000
 VERBATIM = 0.98  # The score for the query as it was typed, but for its case.
+NO_EXACT_MATCH = "That text occurs nowhere as typed. These are partial matches."
 _PHRASE_TERMS = 48
 _MOST_WORDS = 16
 _WINDOW_CHARS = 200
@@ -37,6 +40,7 @@ def whole_names(text: str) -> str:
 class Match:
     score: float  # 1 for the query as it was typed; less, the fewer of its words stand together.
     snippet: str
+    missing: tuple[str, ...] = ()  # The query's words that the text lacks.
 
 
 class Query:
@@ -69,8 +73,9 @@ class Query:
                 return Match(score, _excerpt(text, at, len(self._exact), chars))
         parts = {part.lower() for word in self.words for part in _HUMP.sub(" ", word).split()}
         places = sorted((at, part) for part in parts for at in _places(folded, part))
+        missing = tuple(word for word in self.words if word.lower() not in folded)
         if not places:
-            return Match(0.0, _excerpt(text, 0, 0, chars))
+            return Match(0.0, _excerpt(text, 0, 0, chars), missing)
 
         def share(first: int, stop: int) -> float:
             return sum(map(_weight, {part for _, part in places[first:stop]})) / sum(map(_weight, parts))
@@ -80,7 +85,12 @@ class Query:
 
         best = max(range(len(places)), key=share_nearby)
         score = 0.65 * share_nearby(best) + 0.3 * share(0, len(places))
-        return Match(round(score, 2), _excerpt(text, places[best][0], 0, chars))
+        return Match(round(score, 2), _excerpt(text, places[best][0], 0, chars), missing)
+
+
+def partial(missing: Sequence[str]) -> str:
+    """How a match that is not exact is marked, given the words that it lacks."""
+    return f"partial match, without {listed(list(missing), 3)}" if missing else "partial match, words apart"
 
 
 def terms(text: str) -> list[str]:

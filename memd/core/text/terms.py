@@ -10,6 +10,7 @@ _COMMON = re.compile(
     "|it|its|just|let|me|my|now|of|on|or|our|please|s|should|so|t|that|the|then|there|they|this|to|us|was|we"
     "|were|what|when|where|which|who|why|will|with|would|you|your|.?[的了吗呢吧我你是么].?"
 )
+_NEGATIVE = re.compile(r"\b(?:not|no|never|stop|avoid|dont)\b|n['’]t|[不别勿没禁]", re.IGNORECASE)
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|ies|es|s|e|y)$")
 
 
@@ -23,6 +24,10 @@ def words(text: str) -> list[str]:
 
 def is_common(word: str) -> bool:
     return bool(_COMMON.fullmatch(word.lower()))
+
+
+def is_negative(text: str) -> bool:
+    return bool(_NEGATIVE.search(text))
 
 
 def topic(text: str) -> list[str]:

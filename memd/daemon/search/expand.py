@@ -39,7 +39,7 @@ class Expander:
         """A reference may start with "SESSION:", for another session of the same project."""
         other, _, ref = ref.strip(" []").rpartition(":")
         if other and other != id:
-            own, named = self.sessions.find(id), self.sessions.find(other)
+            own, named = self.sessions.find(id), self.sessions.find(self.sessions.complete(other))
             if not own.repository or named.repository != own.repository:
                 raise NotFound(f"This project has no session {other[:80]!r}.")
             id = named.id

@@ -46,7 +46,8 @@ class Hints:
 
     async def augmentation(self, id: str, prompt: str) -> str:
         """What a search of the whole project finds for a prompt."""
-        found = await self.search.search(SearchRequest(prompt, id, scope="project", limit=_AUGMENT_HITS + 1))
+        request = SearchRequest(prompt, id, scope="project", limit=_AUGMENT_HITS + 1)
+        found = await self.search.search(request, injected=False)
         hits = [hit for hit in found.hits if hit.score >= _AUGMENT_SCORE and hit.snippet != prompt.strip()]
         return wrapped(listed_within(_HINTS, [hit.cited(id) for hit in hits[:_AUGMENT_HITS]], MEMORY_TOKENS))
 

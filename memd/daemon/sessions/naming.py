@@ -5,6 +5,7 @@ bears the same id is its namesake, and gets that id with a hash of its path.
 """
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -17,6 +18,10 @@ from memd.store.sessions import SessionState
 _USABLE_ID = re.compile(r"\w[\w.:@+=~ -]{0,79}")
 _HASH = re.compile(r"~[0-9a-f]{8}$")
 _NAMESAKE_CHARACTERS = 60
+_SHORT_CHARACTERS = 8
+_BEGINS_WITH_A_TIME = re.compile(
+    r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)|ses_[0-9a-f]{12}"
+)  # Neighbours share its start.
 
 
 def is_usable(id: str) -> bool:
@@ -29,6 +34,15 @@ def id_for(header: Header) -> str:
 
 def namesake_id(id: str, path: Path) -> str:
     return f"{id[:_NAMESAKE_CHARACTERS]}~{_short_hash(str(path))}"
+
+
+def short_id(id: str, others: Collection[str]) -> str:
+    """A start of `id` that none of the `others` has. A short name is kept whole."""
+    if len(id) <= 2 * _SHORT_CHARACTERS:
+        return id
+    least = timed.end() if (timed := _BEGINS_WITH_A_TIME.match(id)) else _SHORT_CHARACTERS
+    starts = (id[:length] for length in range(least, len(id)) if id[length - 1].isalnum())
+    return next((start for start in starts if not any(other.startswith(start) for other in others)), id)
 
 
 def is_namesake(other: str, id: str) -> bool:

@@ -1,7 +1,7 @@
 """Bringing sessions up to date: for a request that is waiting, and in the background as transcripts grow."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,8 @@ from memd.hosts import HOSTS, open_source
 from memd.hosts.adapter import LAGGING, Position
 from memd.hosts.files import last_written, size_of
 from memd.hosts.source import READER_VERSION, Batch, NotYet, Source
+from memd.store.files import signature
+from memd.store.memory_file import NAME
 from memd.store.projects import repository_of
 from memd.store.sessions import SessionState
 
@@ -89,6 +91,28 @@ class Refresher:
         for session in self._sessions.live.values():
             if session.state.memory_updates and (session.memory.unread() or not session.memory.path.exists()):
                 self._backlog.to_refresh.add(session.id)
+
+    async def catch_up(self, states: Collection[SessionState], seconds: float) -> set[str]:
+        """Have the background take in what is new in these sessions. Returns those that it has not, by then.
+
+        Only a session with news is loaded: one whose transcript has grown, or whose MEMORY.md was saved.
+        """
+        waiting = {state.id for state in states if self._has_news(state)}
+        self._backlog.to_refresh.add(*waiting)
+        with anyio.move_on_after(seconds):
+            while waiting:
+                await anyio.sleep(_BUSY_SECONDS)
+                waiting = {
+                    id for id in waiting if id in self._backlog.to_refresh or not self._sessions.is_free(id)
+                }
+        return waiting
+
+    def _has_news(self, state: SessionState) -> bool:
+        if session := self._sessions.live.get(state.id):
+            has_grown = state.transcript and last_written(Path(state.transcript)) != state.last_written
+            return bool(has_grown or session.unpublished or session.memory.unread())
+        _, _, saved = signature(self._sessions.folder_of(state.id) / NAME) or (0, 0, 0)
+        return state.id in self._backlog.to_refresh or saved / 1e9 > state.memory_written
 
     def retry_failed(self) -> None:
         """Try again the sessions whose last turn failed: a full disk may have room again."""
@@ -177,6 +201,7 @@ class Refresher:
             "reader_version": READER_VERSION,
             "project": state.project or header.project,
             "window": state.window or header.window,
+            "host_title": header.title,
             "broken_lines": batch.broken + (0 if batch.restarted else state.broken_lines),
             "problem": "",
             "last_written": written,
@@ -207,6 +232,7 @@ class Refresher:
         state, conversation = session.state, session.conversation
         provider, handover = self._config.model.provider, session.inputs.handover
         has_span_jobs = provider != "none" and not makes_side_requests(state, provider)
+        session.keep_recap()
         waiting = len(session.unsummarised()) if has_span_jobs else 0
         session.update(
             context_tokens=conversation.meter.used if state.behind else state.context_tokens,

@@ -49,7 +49,14 @@ class Sessions:
     def of_project(self, repository: str) -> list[SessionState]:
         """The one whose agent worked last comes first."""
         states = (state for state in self.all() if repository and state.repository == repository)
-        return sorted(states, key=lambda state: -(state.last_written or state.last_used))
+        return sorted(states, key=lambda state: -(state.worked or state.last_written or state.last_used))
+
+    def newest(self, repository: str, besides: str = "") -> SessionState:
+        """The project's last piece of real work; where there is none, its last session that has a message."""
+        states = [s for s in self.of_project(repository) if s.title and not s.parent and s.id != besides]
+        if not states:
+            raise NotFound(f"memd has no {'other ' * bool(besides)}session of the project in {repository}.")
+        return next((state for state in states if state.is_work), states[0])
 
     def state(self, id: str) -> SessionState | None:
         return self.live[id].state if id in self.live else self.store.get(id)
@@ -76,6 +83,7 @@ class Sessions:
         if self.state(prefix) or prefix in self._forgotten:
             return prefix
         matches = self.store.starting(prefix)
+        matches = [state for state in matches if state.short_id == prefix] or matches
         if len(matches) > 1:
             raise MemdError(f"{len(matches)} sessions start with {prefix!r}; give more of the id.")
         return matches[0].id if matches else prefix
@@ -209,6 +217,12 @@ class Sessions:
                 if memory := signature(self.folder_of(state.id) / NAME):
                     state.memory_written, state.history_lost = memory[2] / 1e9, True
                 self.store.add(replace(state, last_used=time.time(), behind=bool(state.transcript)))
+        for state in reversed(self.store.all()):
+            if not state.short_id:  # It was stored by memd 0.1.
+                self.store.save(replace(state, short_id=self._short_id(state.id)))
+
+    def _short_id(self, id: str) -> str:
+        return naming.short_id(id, [state.id for state in self.store.starting(id[:8]) if state.id != id])
 
     def _wake(self, id: str) -> Session:
         state = self.known(id)
@@ -222,6 +236,7 @@ class Sessions:
             raise Declined(f"memd was told to forget this session; `memd resume {state.id}` lifts that.")
         state.repository = state.repository or repository_of(state.project)
         self._access.require(Need.READ, state)
+        state.short_id = state.short_id or self._short_id(state.id)
         note_origin(self.folder_of(state.id), state)
         state.last_used = time.time()
         self.store.add(state)

@@ -13,11 +13,12 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
+from memd.core.briefing.recap import recap_of
 from memd.core.compaction.own_loop import own_loop
 from memd.core.compaction.thresholds import Thresholds, thresholds_for
 from memd.core.compaction.working_size import within
 from memd.core.conversation.conversation import Conversation
-from memd.core.conversation.entries import Kind, Record
+from memd.core.conversation.entries import Kind, Origin, Record
 from memd.core.conversation.spans import Span
 from memd.core.errors import MemdError
 from memd.core.handover.handover import Handover
@@ -26,7 +27,7 @@ from memd.core.memory.document import Mark
 from memd.core.memory.facts import Insight
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.memory_layout import memory_facts
-from memd.core.text.marker import compaction_id_in
+from memd.core.text.marker import compaction_id_in, handed_over_in
 from memd.core.text.secrets import mask
 from memd.core.text.tokens import Count
 from memd.core.view.decisions import Decision
@@ -198,6 +199,19 @@ class Session:
                 self._tables.commits.commit(self.id, id)
             elif entry.kind is Kind.SUMMARY:
                 self.update(own_summary=max(entry.time, self.state.own_summary))
+            elif entry.origin is Origin.INJECTED and (source := handed_over_in(entry.text)):
+                self.update(continues=source)
+
+    def keep_recap(self) -> None:
+        """A session that took over from another goes on under that one's title."""
+        state, recap = self.state, recap_of(self.inputs)
+        source = self._tables.sessions.get(state.continues) if state.continues else None
+        self._tables.recaps.keep(self.id, recap)
+        self.update(
+            title=state.host_title or (source.title if source else recap.title),
+            is_work=recap.is_work and not state.parent,
+            worked=recap.time or (state.last_used if state.behind else state.worked),
+        )
 
     def add_insight(self, key: str, insight: Insight) -> None:
         self._tables.insights.keep(self.id, key, insight)

@@ -62,6 +62,7 @@ class ClaudeCode(Reader):
     has_replied: bool = False  # The last response is a message, and no row has said how it stopped.
     has_jobs: bool = False  # The client has started background work since it was itself started.
     compacted: bool = False  # A compaction has begun, and its summary is still to come.
+    is_renamed: bool = False  # The person has given the title, so the client's own no longer counts.
 
     def read(self, row: Json) -> Record | None:
         if row.get("isSidechain") is True and not self.subagent:
@@ -104,6 +105,9 @@ class ClaudeCode(Reader):
             read_prompt(draft, texts(self.queue.operate(row)), self._kind_from(None))
         elif mapping(row.get("attachment")).get("type") == "queued_command":
             self._read_attachment(draft, row["attachment"])
+        elif row.get("type") == "custom-title" or (row.get("type") == "ai-title" and not self.is_renamed):
+            self.is_renamed = "customTitle" in row
+            self.entitle(row.get("customTitle") or row.get("aiTitle"))
         self.unnamed += bool(draft.entries)
         return draft.record() if draft.entries else None
 

@@ -81,6 +81,8 @@ class Pi(Reader):
             draft.summary(string(row.get("summary")))
         elif kind == "branch_summary":  # Of a branch that was left, so it replaces nothing on this one.
             draft.injected(string(row.get("summary")))
+        elif kind == "session_info":
+            self.entitle(row.get("name"))
         elif kind == "custom_message":
             draft.injected(text_of(row.get("content")))
         # Every row is a link in the tree, whether or not memd knows its type.

@@ -12,6 +12,7 @@ from memd.core.handover.timing import CACHE_READ
 from memd.daemon.background import Pending
 from memd.daemon.projects.memory import PathText, ProjectMemory
 from memd.daemon.server.http import body_of, route
+from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.retention import Retention
 from memd.daemon.status import Status
@@ -24,10 +25,15 @@ from memd.store.tables import Pauses, Scope
 
 _PROBE = models.Request("Answer in one word.", "Are you there?", max_tokens=16)
 _HISTORY_DAYS = 30
+_CATCH_UP_SECONDS = 2
 
 
 class _Prefix(Struct, frozen=True):
     session: Annotated[str, Meta(min_length=1)]
+
+
+class _Folder(Struct, frozen=True):
+    project: PathText
 
 
 class _ToForget(Struct, frozen=True):
@@ -46,6 +52,7 @@ class ControlRoutes:
     forgotten: Forgotten
     retention: Retention
     to_refresh: Pending
+    refresher: Refresher
 
     @route("GET", "/v1/health")
     async def health(self, request: Request) -> object:
@@ -57,7 +64,14 @@ class ControlRoutes:
 
     @route("POST", "/v1/complete")
     async def complete(self, request: Request) -> object:
-        return {"id": self.sessions.complete((await body_of(request, _Prefix)).session)}
+        id = self.sessions.complete((await body_of(request, _Prefix)).session)
+        return {"id": id, "known": self.sessions.state(id) is not None}
+
+    @route("POST", "/v1/projects/newest")
+    async def newest(self, request: Request) -> object:
+        project = self.projects.in_folder((await body_of(request, _Folder)).project)
+        await self.refresher.catch_up(self.sessions.of_project(project.root), _CATCH_UP_SECONDS)
+        return self.status.of_session(self.sessions.newest(project.root))
 
     @route("POST", "/v1/pause")
     async def pause(self, request: Request) -> object:

@@ -41,6 +41,9 @@ class MemoryRoutes:
     @route("GET", "/v1/sessions/{id}/memory")
     async def read(self, request: Request) -> Memory:
         async with self.refresher.fresh(request.path_params["id"]) as session:
+            mark = session.state.memory_mark
+            if mark and mark.entries != len(session.conversation.entries):
+                await session.sync_memory(Write.IF_PRESENT)
             return _memory(session)
 
     @route("POST", "/v1/sessions/{id}/memory")

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 from starlette.requests import Request
 
 from memd.config import Config
@@ -103,9 +102,7 @@ class SearchRoutes:
         return {"text": explained(await tool(request.path_params["id"], request))}
 
     async def _search(self, id: str, request: Request) -> str:
-        found = await self.searcher.search(replace(await body_of(request, SearchRequest), session=id))
-        lines = [hit.cited(id) for hit in found.hits] or ["Nothing matches."]
-        return "\n".join([f"{RECALLED}{'' if found.complete else ', which is still being indexed'}:", *lines])
+        return await self.searcher.for_agent(id, await body_of(request, SearchRequest))
 
     async def _expand(self, id: str, request: Request) -> str:
         page = await self.expand(request)

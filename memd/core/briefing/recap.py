@@ -1,0 +1,242 @@
+"""A recap: the little that later sessions are told of a session, so that none of them has to load it."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from memd.core.briefing.carried import SessionRules, rules_left_by
+from memd.core.conversation.entries import Entry, Kind, Origin, Tool
+from memd.core.conversation.spans import entry_ref
+from memd.core.extract.quotes import Quote
+from memd.core.extract.rules import unbulleted
+from memd.core.handover.handover import Heading
+from memd.core.memory.facts import Line, key_of
+from memd.core.summary.handover import edited_topics
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.withdrawals import Withdrawals
+from memd.core.text.abridging import abridge, blocks
+from memd.core.text.clipping import both_ends, listed, short_paths
+from memd.core.text.escaping import inert, one_line
+from memd.core.text.paths import is_scratch, relative, resolved
+from memd.core.text.sentences import sentences
+from memd.core.text.terms import topic
+
+_TITLE_BYTES = 90
+_TELLING_WORDS = 3  # A message with fewer that say what it is about, such as "commit it", names no work.
+_TASK_WORDS = 5
+_MOST_LOOKED_AT = 12  # Messages, from either end.
+_SHORT_SESSION = 40  # Entries.
+_LEAST_STEPS = 3
+_LAST_ENTRIES = 40
+_MOST_TODOS = 6
+_MOST_FILES = 5
+_MOST_FAILURES = 2
+_LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
+_MARKUP = re.compile(r"^(?:#{1,6} |<[\w-]{1,30}>)")
+
+
+class Recap(Struct, frozen=True, omit_defaults=True):
+    """It is stored as declared, so a field may be added, with a default, but never renamed."""
+
+    title: str = ""
+    is_work: bool = False  # More than a greeting or a passing question.
+    time: float = 0.0  # Of the last thing said or done, if the host gives times.
+    branch: str = ""
+    ref: str = ""  # The last request, and all that followed it.
+    long: tuple[str, ...] = ()  # Where it stopped, as lines.
+    short: tuple[str, ...] = ()
+    rules: SessionRules = SessionRules()
+
+
+def recap_of(inputs: SummaryInput) -> Recap:
+    """It reads only the two ends of the conversation."""
+    if not (entries := inputs.conversation.entries):
+        return Recap()
+    ending, place = _Ending(inputs), inputs.conversation.ledger.place
+    return Recap(
+        title=ending.title(),
+        is_work=_is_work(inputs),
+        time=max((entry.time for _, entry in ending.last if entry.origin is not Origin.INJECTED), default=0),
+        branch=one_line(place.branch_in(ending.folder), 120),
+        ref=f"{entry_ref(ending.asked_at)}-{entry_ref(len(entries) - 1)}",
+        long=tuple(ending.long()),
+        short=tuple(ending.short()),
+        rules=rules_left_by(inputs),
+    )
+
+
+def _is_work(inputs: SummaryInput) -> bool:
+    entries, ledger = inputs.conversation.entries, inputs.conversation.ledger
+    if ledger.files.edits or ledger.todos or ledger.plan or len(entries) > _SHORT_SESSION:
+        return True
+    sizes = [len(topic(entry.text[:1_000])) for entry in entries if entry.origin is Origin.PERSON]
+    calls = sum(entry.kind is Kind.CALL for entry in entries)
+    is_unanswered = not any(entry.origin is Origin.ASSISTANT for entry in entries)
+    steps = calls + sum(size >= _TELLING_WORDS for size in sizes)
+    has_task = max(sizes, default=0) >= _TASK_WORDS
+    return steps >= _LEAST_STEPS or (has_task and bool(calls or is_unanswered or ledger.dialogue.rules))
+
+
+class _Ending:
+    """Where a session stopped, by its records alone, and without what the person has deleted."""
+
+    def __init__(self, inputs: SummaryInput) -> None:
+        self._inputs = inputs
+        self._entries = entries = inputs.conversation.entries
+        self._ledger = ledger = inputs.conversation.ledger
+        self._withdrawals = Withdrawals(inputs.overlay)
+        self.folder = ledger.place.folder or resolved(inputs.project)
+        self.asked_at = ledger.quotes[-1].at if ledger.quotes else 0
+        first = max(len(entries) - _LAST_ENTRIES, 0)
+        self.last = list(enumerate(entries[first:], first))
+
+    def title(self) -> str:
+        """The first sentence that says what the work is about; failing that, the first."""
+        ledger = self._ledger
+        places = [quote.at for quote in ledger.quotes[:_MOST_LOOKED_AT] if self._words(quote)]
+        places = places if ledger.turns.task is None else [ledger.turns.task]
+        openings = [opening for at in places if (opening := self._opening(self._entries[at]))]
+        telling = (opening for opening in openings if len(topic(opening)) >= _TELLING_WORDS)
+        return one_line(next(telling, openings[0] if openings else ""), _TITLE_BYTES)
+
+    def long(self) -> Iterator[str]:
+        yield from self._account(500)
+        yield from self._requests(3, 330)
+        yield from self._stop(800)
+        yield from self._todos(_MOST_TODOS)
+        yield from self._failures()
+        yield from self._files()
+
+    def short(self) -> Iterator[str]:
+        yield from self._requests(2, 170)
+        yield from self._stop(260)
+        yield from self._todos(2)
+
+    def _opening(self, entry: Entry) -> str:
+        if entry.kind in (Kind.ANSWER, Kind.REFUSAL, Kind.DOCUMENT):
+            return ""
+        text = short_paths(_LINK.sub(r"\1", self._without_rules(entry.text[:2_000])))
+        said = [_MARKUP.sub("", unbulleted(sentence)) for sentence in sentences(text)]
+        said = [sentence for sentence in said if any(map(str.isalnum, sentence))]
+        for count in range(1, len(said) + 1):
+            if len(topic(opening := " ".join(said[:count]))) >= _TELLING_WORDS:
+                return opening
+        return " ".join(said)
+
+    def _without_rules(self, text: str) -> str:
+        """A rule is given as one, while it holds. Quoted in a request, it would outlive its reversal."""
+        for rule in self._ledger.dialogue.rules:
+            if rule[:20].split()[0] in text:
+                text = re.sub(r"\s+".join(map(re.escape, rule.split())), "", text)
+        return text
+
+    def _words(self, quote: Quote) -> str:
+        """A message with its label, on one line. Empty if it was deleted, or holds only rules."""
+        for line in self._withdrawals.lines([quote.lengths[1]]):
+            text = _squashed(short_paths(_LINK.sub(r"\1", self._without_rules(line.text))))
+            return "" if text.endswith(("Person:", "”):")) else text
+        return ""
+
+    def _requests(self, most: int, size: int) -> Iterator[str]:
+        """The last messages in a row. There are up to twice as many where none of them names the work."""
+        said: list[str] = []
+        named = False
+        for quote in islice(reversed(self._ledger.quotes), 2 * most):
+            if len(said) >= most and named:
+                break
+            if words := self._words(quote):
+                entry = self._entries[quote.at]
+                named |= entry.kind is not Kind.ANSWER and len(topic(entry.text[:1_000])) >= _TASK_WORDS
+                said.append(_clipped(words, size))
+        for age, words in reversed(list(enumerate(said))):
+            yield f"{'Earlier' if age else 'Last message'} — {words}"
+
+    def _stop(self, size: int) -> Iterator[str]:
+        turns = self._ledger.turns
+        turn = turns.all[-1] if turns.all else None
+        since = [(at, one) for at, one in self.last if at > self.asked_at and one.origin is Origin.ASSISTANT]
+        closing = turn.closing if turn and turns.reply is None else turns.reply
+        if closing is not None:
+            yield from self._said("The agent's last message", self._entries[closing], size)
+        elif not since:
+            yield "No answer to that is recorded."
+        else:
+            calls = [entry for _, entry in since if entry.kind is Kind.CALL and entry.tool is not Tool.TODO]
+            step = f" Its last step: {self._step(calls[-1])}" if calls else ""
+            yield f"The record ends in the middle of the agent's turn.{step}"
+            for entry in [entry for _, entry in since if entry.kind is Kind.TEXT and entry.text.strip()][-1:]:
+                yield from self._said("The last thing that it said in that turn", entry, size // 2)
+
+    def _said(self, label: str, entry: Entry, size: int) -> Iterator[str]:
+        text = _squashed(short_paths(abridge(blocks(entry.text), size)))
+        line = Line(0, f"{label}: {both_ends(inert(text), size + size // 4)}", key_of("finding", entry.text))
+        yield from (kept.text for kept in self._withdrawals.lines([line]) if text)
+
+    def _step(self, call: Entry) -> str:
+        paths = [path for path in call.paths if f"file:{path}" not in self._inputs.overlay.hidden]
+        about = ", ".join(relative(path, self.folder) for path in paths) if call.paths else call.subject
+        results = [one for _, one in self.last if one.kind is Kind.RESULT and one.call == call.call]
+        outcome = "no result recorded" if not results else "failed" if results[-1].failed else "done"
+        return f"{one_line(f'{call.name} {short_paths(about[:600])}', 140)} ({outcome})"
+
+    def _todos(self, most: int) -> Iterator[str]:
+        """A list that the agent has left alone through later requests no longer says what is open."""
+        ledger, withdrawn = self._ledger, self._withdrawals.withdrawn
+        later = sum(turn.start > ledger.todos_at and bool(turn.asked) for turn in ledger.turns.all[-3:])
+        left = [
+            one_line(todo.title, 110)
+            for todo in ledger.todos.values()
+            if todo.status in ("pending", "in_progress") and todo.title
+            if f"todo:{todo.title}" not in withdrawn
+        ]
+        if left and later <= 1:
+            when = ", as written before the last request" * later
+            more = f"; and {len(left) - most} more" * (len(left) > most)
+            yield f"Not ticked off on the agent's todo list{when}: {'; '.join(left[:most])}{more}"
+
+    def _failures(self) -> Iterator[str]:
+        """Checks that failed, with no edit and no other run of them since."""
+        failed = [
+            run.outcome
+            for run in self._ledger.runs.checks
+            if run.outcome.failed and run.edits == self._ledger.files.edits and run.at > self.asked_at
+            if run.outcome.key not in self._withdrawals.withdrawn
+        ]
+        for outcome in failed[-_MOST_FAILURES:]:
+            yield f"Last run of this check: {one_line(str(outcome), 240)}"
+
+    def _files(self) -> Iterator[str]:
+        changed = sorted(self._ledger.files.changed.items(), key=lambda item: -item[1].changed)
+        paths = [
+            one_line(short_paths(relative(path, self.folder)), 100)
+            for path, file in changed[: 10 * _MOST_FILES]
+            if file.changed >= 0 and not is_scratch(path, self.folder)
+            if f"file:{path}" not in self._withdrawals.withdrawn
+        ]
+        if paths:
+            yield f"Files changed, latest first: {listed(paths, _MOST_FILES)}"
+
+    def _account(self, size: int) -> Iterator[str]:
+        """A model's word on the goal, and on what remains if the agent has done nothing since."""
+        if not (handover := self._inputs.handover) or handover.seen <= self.asked_at:
+            return
+        is_current = handover.seen >= self.last[0][0] and not any(
+            entry.kind is Kind.CALL for at, entry in self.last if at >= handover.seen
+        )
+        for one in edited_topics(handover, self._inputs.overlay):
+            if one.title == Heading.GOAL or (one.title == Heading.REMAINING and is_current):
+                yield f"{one.title}, by a model: {one_line(' '.join(one.points), size)}"
+
+
+def _clipped(message: str, size: int) -> str:
+    """The agent's words in a label must not crowd out the person's."""
+    label, mark, words = message.partition("”): ")
+    if not mark:
+        return both_ends(message, size)
+    return f"{both_ends(label, size * 2 // 3)}{mark}{both_ends(words, size)}"
+
+
+def _squashed(text: str) -> str:
+    return " ".join(text.split())
