@@ -72,6 +72,7 @@ class Model(Table, frozen=True):
 class Recall(Table, frozen=True):
     hints: bool = False
     vectors: bool = False
+    lasting_facts: bool = True
 
 
 class Retention(Table, frozen=True):

@@ -24,6 +24,7 @@ COMMANDS: list[Callable[..., None]] = [
     compact.replay,
     compact.wrapup,
     memory.memory,
+    memory.handover,
     show.pin,
     show.correct,
     recall.expand,

@@ -1,4 +1,4 @@
-"""`memd memory` and `memd project`: reading and editing a session's memory, and a project's."""
+"""`memd memory`, `handover` and `project`: a session's memory, passing it on, and a project's."""
 
 import os
 import shlex
@@ -71,6 +71,13 @@ def open_editor(path: str) -> None:
     subprocess.run(f"{editor} {shlex.quote(path)}", shell=True, check=False)  # As git runs it.
 
 
+def handover(session: SessionId = HERE, as_json: AsJson = False) -> None:
+    """Print what another agent needs to take a session's work over."""
+    with progress("Reading"):
+        answer = Wire().get(session_route(session, "handover"))
+    say_json(answer) if as_json else say(answer["text"])
+
+
 def project(
     folder: Annotated[Path, typer.Argument(help="Any folder of the project.", resolve_path=True)] = Path(),
     remember: Annotated[str | None, typer.Option(help="Add a line to its memory.")] = None,
@@ -79,6 +86,7 @@ def project(
     restore: Annotated[str | None, typer.Option(help="Bring back the retired line with these words.")] = None,
     dream: Annotated[bool, typer.Option("--dream", help="Tidy the agents' lines now.")] = False,
     edit: Annotated[bool, typer.Option("--edit", help="Open its memory in $VISUAL or $EDITOR.")] = False,
+    briefing: Annotated[bool, typer.Option("--briefing", help="Print what a new session is told.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show or change a project's memory and notes."""
@@ -96,9 +104,9 @@ def project(
         memory = Project(known["project"], Path(known["folder"])).memory
         memory.create()
         open_editor(str(memory.path))
-    answer = wire.post("/v1/projects", project=name)
-    if as_json:
-        say_json(answer)
+    answer = wire.post("/v1/briefing" if briefing else "/v1/projects", project=name)
+    if as_json or briefing:
+        say_json(answer) if as_json else say(answer["text"] or "A new session here is told nothing.")
         return
     say(f"{answer['project']}, kept in {answer['folder']}")
     for part in "memory", "notes", "retired":

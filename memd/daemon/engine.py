@@ -13,8 +13,9 @@ from memd.daemon.compaction import Compactor
 from memd.daemon.evidence import Witness
 from memd.daemon.hooks import Hooks
 from memd.daemon.inspection import Inspector
-from memd.daemon.projects.briefing import Briefings
+from memd.daemon.projects.briefing import Briefings, without_recap
 from memd.daemon.projects.memory import ProjectMemory
+from memd.daemon.projects.takeover import Takeovers
 from memd.daemon.projects.tidying import Tidier
 from memd.daemon.search.expand import Expander
 from memd.daemon.search.hints import Hints
@@ -70,29 +71,33 @@ class Engine:
         states = sessions.all()
         backlog.to_index.add(*(s.id for s in states if s.indexed != s.last_used or not index.keys(s.id)))
         backlog.to_summarise.add(*(state.id for state in states if state.spans_waiting))
+        backlog.to_refresh.add(*without_recap(states, tables.recaps))
 
+        projects = ProjectMemory(Projects(places.data / "projects", sessions.repository_moved), access)
         provider = Provider(config.model, places.config.parent)
         self.model = model = MeteredModel(provider, Spend(db), config.model.daily_tokens)
-        jobs = Jobs(refresher, access, model, Handovers(config.compact, refresher, model))
+        jobs = Jobs(refresher, access, model, Handovers(config, refresher, model, projects.store))
         self.queue = queue = Queue(sessions, jobs, model, backlog.to_summarise)
         logins = HostLogins(config.model.provider == "host", refresher, jobs, model)
 
-        projects = ProjectMemory(Projects(places.data / "projects", sessions.repository_moved), access)
-        briefings = Briefings(access, sessions, projects)
+        briefings = Briefings(access, sessions, refresher, tables.recaps, projects)
+        takeovers = Takeovers(sessions, refresher)
         self.tidier = Tidier(sessions, access, projects.store, model)
 
         self.vectors = vectors = Vectors(config.recall.vectors, index, places.cache)
         self.indexer = indexer = Indexer(sessions, index, vectors, backlog.to_index)
         search = Search(sessions, refresher, projects, index, indexer, vectors)
         hints = Hints(config.recall, access, refresher, projects.store, search)
-        expander = Expander(sessions, refresher, projects.store)
+        expander = Expander(sessions, refresher, projects.store, takeovers)
         self.retention = Retention(
             config.retention, places, db, sessions, indexer, pauses, forgotten, backlog
         )
 
         compactor = Compactor(config, access, sessions, refresher, commits, model, briefings)
         views = Views(config, access, sessions, refresher, compactor, commits)
-        slash_command = SlashCommand(access, watcher, refresher, compactor, commits, pauses, projects)
+        slash_command = SlashCommand(
+            access, watcher, refresher, compactor, commits, pauses, projects, sessions, takeovers
+        )
         witness = Witness(sessions, commits, ShimContacts(db))
         hooks = Hooks(access, watcher, refresher, compactor, commits, briefings, hints, slash_command)
         status = Status(
@@ -120,7 +125,7 @@ class Engine:
             SessionRoutes(access, sessions, refresher, watcher, status),
             SearchRoutes(config, sessions, projects, search, expander, hints, views),
             ModelRoutes(config, sessions, model, logins),
-            ProjectRoutes(projects, briefings, self.tidier),
+            ProjectRoutes(projects, briefings, takeovers, self.tidier),
             MemoryRoutes(refresher),
             InspectionRoutes(refresher, Inspector(config.compact, commits, status)),
         ]

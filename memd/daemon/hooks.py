@@ -41,13 +41,18 @@ class Hooks:
         if event.source == "compact":
             return await self._after_compaction(event, style)
         if event.hook_event_name == "UserPromptSubmit":
-            return await self._at_prompt(event)
+            return await self._at_prompt(event, style)
         is_new = event.hook_event_name == "SessionStart" and event.source in ("startup", "clear")
-        return event.answer(self.briefings.at_start(event.cwd, event.session_id) if is_new else "")
+        return event.answer(await self.briefings.at_start(event.cwd, event.session_id) if is_new else "")
 
-    async def _at_prompt(self, event: Event) -> object:
+    async def _at_prompt(self, event: Event, style: HookStyle) -> object:
         if command := _COMMAND.fullmatch(event.prompt):
-            typed = Typed(words=command[1] or "", project=event.cwd, transcript=event.transcript_path)
+            typed = Typed(
+                words=command[1] or "",
+                project=event.cwd,
+                transcript=event.transcript_path,
+                most_characters=style.most_characters,
+            )
             shown = await self.slash_command.answer(typed, "$memd")
             return (
                 event.answer(shown.for_agent, shown.text) if shown.for_agent else event.withhold(shown.text)

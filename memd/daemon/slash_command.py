@@ -16,10 +16,13 @@ from memd.core.memory.facts import Section
 from memd.core.summary.memory_layout import memory_facts
 from memd.core.text.clipping import shorten
 from memd.core.text.controls import printable
+from memd.core.text.marker import as_context
 from memd.daemon.compaction import Compactor, breaker_is_open
 from memd.daemon.projects.memory import LineChange, PathText, ProjectMemory, change_line
+from memd.daemon.projects.takeover import Takeovers
 from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.refresh import Refresher
+from memd.daemon.sessions.registry import Sessions
 from memd.daemon.sessions.session import Session, Write
 from memd.daemon.sessions.watcher import Watcher
 from memd.figures import ago, counted, thousands
@@ -32,6 +35,12 @@ from memd.store.tables import Pauses, Scope
 _SHOWN_LINES = 24
 _LINE_BYTES = 200
 _NOTE_CHARACTERS = 1_000
+_CATCH_UP_SECONDS = 2
+_FRAME_CHARACTERS = 400
+_GO_ON = (
+    "The person has asked you, with memd's continue command, to take this work over. Its standing rules hold "
+    "here too. Go on from where it stands, unless their next message says otherwise."
+)
 
 
 class Caller(Struct, frozen=True, kw_only=True):
@@ -40,6 +49,7 @@ class Caller(Struct, frozen=True, kw_only=True):
     project: PathText = ""
     transcript: PathText | None = None
     id: str | None = None  # With a transcript that is a database: which of its sessions.
+    most_characters: int | None = None  # That its client will pass on to the model.
 
 
 class Typed(Caller, frozen=True, kw_only=True):
@@ -61,7 +71,7 @@ class Subcommand:
 
     run: Callable[[Caller, str], Awaitable[Shown]]
     help: str
-    argument: str = ""
+    argument: str = ""  # In brackets if it may be left out.
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,8 @@ class SlashCommand:
     commits: CommitLog
     pauses: Pauses
     projects: ProjectMemory
+    sessions: Sessions
+    takeovers: Takeovers
 
     @property
     def _subcommands(self) -> dict[str, Subcommand]:
@@ -84,6 +96,9 @@ class SlashCommand:
             "memory": Subcommand(self._memory, "This session's MEMORY.md"),
             "note": Subcommand(self._note, "Keep this through the session's compactions", "TEXT"),
             "remember": Subcommand(self._remember, "Keep this for every session of the project", "TEXT"),
+            "continue": Subcommand(
+                self._continue, "Take over the project's last work, from any client", "[SESSION]"
+            ),
             "pause": Subcommand(self._pause, "Leave this session to the client"),
             "resume": Subcommand(self._resume, "End that pause"),
         }
@@ -92,7 +107,7 @@ class SlashCommand:
         """A refusal is an answer like any other, since there is a person to read it."""
         name, *rest = typed.words.split(maxsplit=1) or ["status"]
         subcommand = self._subcommands.get(name.lower())
-        if not subcommand or (subcommand.argument and not rest):
+        if not subcommand or (subcommand.argument.isalpha() and not rest):
             return Shown(self._help(spelling))
         try:
             shown = await subcommand.run(typed, "".join(rest).strip())
@@ -167,6 +182,27 @@ class SlashCommand:
         project = self.projects.in_folder(caller.project)
         change_line(project, LineChange(_one_line(words)), by_agent=False)
         return Shown(f"Saved in {project.memory.path}, for new sessions and after each compaction.")
+
+    async def _continue(self, caller: Caller, words: str) -> Shown:
+        project, own = self.projects.in_folder(caller.project), ""
+        with suppress(NotYet):
+            own = self._state(caller).id
+        self.access.require(Need.FOLLOW, Place(caller.project, id=own))
+        others = [state for state in self.sessions.of_project(project.root) if state.id != own]
+        await self.refresher.catch_up(others, _CATCH_UP_SECONDS)
+        source = (
+            self.sessions.find(self.sessions.complete(words))
+            if words
+            else self.sessions.newest(project.root, own)
+        )
+        if source.id == own:
+            raise MemdError("That is this session.")
+        if source.repository != project.root:
+            raise MemdError(f"That session belongs to another project, in {source.project or 'no folder'}.")
+        room = caller.most_characters and caller.most_characters - _FRAME_CHARACTERS
+        taken = await self.takeovers.of(source.id, room)
+        told = f"Taking over “{taken.title}” ({source.short_id}, {source.host}, {ago(source.worked)})."
+        return Shown(f"{told} The agent is given its record.", as_context(f"{taken.text}\n\n{_GO_ON}"))
 
     async def _pause(self, caller: Caller, _: str) -> Shown:
         self.pauses.pause(Scope(session=self._state(caller).id))

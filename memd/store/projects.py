@@ -21,6 +21,7 @@ MAX_BYTES = 256 * 1024
 _ROOT_FILE = ".project"
 _IDENTITY_FILE = ".identity"
 _GIT_SECONDS = 10
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 
 
 def repository_of(folder: str) -> str:
@@ -43,6 +44,20 @@ def repository_of(folder: str) -> str:
                 common = (own / (own / "commondir").read_text(encoding="utf-8").strip()).resolve()
                 return str(common.parent if common.name == ".git" else common)
     return str(start)
+
+
+def instructions_in(folder: str) -> str:
+    """The text of the files that clients give an agent in this folder, from there up to its checkout."""
+    if not answers(folder):
+        return ""
+    folders = [Path(folder), *Path(folder).parents]
+    top = next((at for at, above in enumerate(folders) if exists(above / ".git")), 0)  # noqa: PTH110
+    texts = []
+    for path in (above / name for above in folders[: top + 1] for name in _INSTRUCTIONS):
+        with suppress(OSError):
+            if path.is_file() and path.stat().st_size <= MAX_BYTES:
+                texts.append(path.read_text(encoding="utf-8-sig", errors="replace"))
+    return "\n".join(dict.fromkeys(texts))
 
 
 class LineFile:
@@ -96,6 +111,8 @@ class Project:
         self.memory = LineFile(folder / "MEMORY.md", "Project memory")
         self.notes = LineFile(folder / "NOTES.md", "Notes for later")
         self.retired = LineFile(folder / "RETIRED.md", "Retired lines")
+        # A model's facts as memd wrote them. One that memory now lacks was overruled, and must not return.
+        self.learned = LineFile(folder / ".learned.md", "Facts from hand-overs")
 
     def readable_lines(self) -> Iterator[ProjectLine]:
         """Of memory and notes. A file that cannot be read must not fail a search of everything else."""
@@ -104,10 +121,30 @@ class Project:
                 yield from file.lines()
 
     def add(self, file: LineFile, line: ProjectLine) -> None:
-        write_whole(self.folder / _ROOT_FILE, self.root.encode())
-        self.note_identity()
+        self._create()
         if line.text not in {held.text for held in file.lines()}:
             file.add([line])
+
+    def learn(self, facts: Collection[ProjectLine], replaced: Collection[ProjectLine]) -> None:
+        """In this order, a kill between the steps makes no fact look overruled."""
+        self._create()
+        if replaced:
+            self.learned.remove(replaced)
+            self.memory.remove(replaced)
+        self.memory.add(facts)
+        self.learned.add(facts)
+
+    def unlearn(self, sessions: Collection[str]) -> None:
+        """Delete a model's facts that bear one of these session tags."""
+        for file in self.learned, self.memory, self.retired:
+            with suppress(MemdError, OSError):
+                facts = {line for line in file.lines() if line.source and line.untouched}
+                if theirs := {line for line in facts if any(tag in sessions for tag in line.sessions)}:
+                    file.remove(theirs)
+
+    def _create(self) -> None:
+        write_whole(self.folder / _ROOT_FILE, self.root.encode())
+        self.note_identity()
 
     def retire(self, file: LineFile, lines: Collection[ProjectLine], *, waiting: bool = False) -> None:
         if lines:
@@ -116,7 +153,7 @@ class Project:
 
     def restore(self, lines: Collection[ProjectLine]) -> None:
         """A restored line loses its checksum, so it is never retired again."""
-        self.memory.add(ProjectLine(line.text, line.by_agent) for line in lines)
+        self.memory.add(ProjectLine(line.text, line.by_agent, source=line.source) for line in lines)
         self.retired.remove(lines)
 
     def bring_back(self) -> None:

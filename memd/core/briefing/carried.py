@@ -1,7 +1,7 @@
 """The standing rules that outlive their session, and what ends one in a later session."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -16,8 +16,9 @@ from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.terms import is_negative
 
 _MOST_KEPT = 60  # Of each session's rules, and of its retractions.
-_SAME_SUBJECT = 0.24  # Of the words of the rule.
+_SAME_SUBJECT = 0.24  # Of a sentence's words.
 _WHOLE_SUBJECT = 0.66
+_BARE_WORDS = 2  # As in "Actually, scrap that rule."
 _IN_PLACE_OF = re.compile(r"(?:\binstead of|\brather than|, not\b|而不是)(.*)", re.IGNORECASE)
 
 
@@ -59,7 +60,7 @@ def rules_left_by(inputs: SummaryInput) -> SessionRules:
     standing = [
         said(rule)
         for rule in standing_rules(inputs).values()
-        if not rule.for_one_task and not is_for_one_task(rule.text)
+        if not rule.ends_here and not is_for_one_task(rule.text)
         if not takes_back(rule.text) or find_rules(rule.text)
     ]
     added = [Said(note) for note in overlay.notes if overlay.section_of(note) is Section.RULES]
@@ -95,16 +96,19 @@ def carried(sessions: Mapping[str, tuple[float, SessionRules]]) -> list[Carried]
     ]
 
 
-def _after_retraction(held: Iterable[Carried], later: Said) -> Iterable[Carried]:
+def _after_retraction(held: list[Carried], later: Said) -> Iterator[Carried]:
+    """A rule goes if the sentence surely ends it. Where that is a guess, the sentence goes with the rule."""
     about, is_certain = subject(later.text), takes_back(later.text)
+    names_none = len(about) <= _BARE_WORDS and not any(about & subject(one.rule.text) for one in held)
     for one in held:
         words = subject(one.rule.text)
-        share = len(words & about) / max(len(words), 1)
-        lifts_ban = share >= _WHOLE_SUBJECT and is_negative(one.rule.text) and not is_negative(later.text)
-        if share <= _SAME_SUBJECT or later.text in one.rule.text:
+        of_rule, of_later = (len(words & about) / max(len(whole), 1) for whole in (words, about))
+        lifts_ban = of_rule >= _WHOLE_SUBJECT and is_negative(one.rule.text) and not is_negative(later.text)
+        if later.text in one.rule.text:
             yield one
-        elif not is_certain and not lifts_ban:
-            yield one._replace(doubt=later)
+        elif not lifts_ban and not (is_certain and max(of_rule, of_later) > _SAME_SUBJECT):
+            is_meant = of_rule > _SAME_SUBJECT or (is_certain and names_none and one is held[-1])
+            yield one._replace(doubt=later) if is_meant else one
 
 
 def _replaces(newer: str, older: str) -> bool:

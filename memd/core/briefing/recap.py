@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from memd.core.briefing.carried import SessionRules, rules_left_by
 from memd.core.conversation.entries import Entry, Kind, Origin, Tool
-from memd.core.conversation.spans import entry_ref
+from memd.core.extract.files import Change
 from memd.core.extract.quotes import Quote
 from memd.core.extract.rules import unbulleted
 from memd.core.handover.handover import Heading
@@ -30,11 +31,24 @@ _MOST_LOOKED_AT = 12  # Messages, from either end.
 _SHORT_SESSION = 40  # Entries.
 _LEAST_STEPS = 3
 _LAST_ENTRIES = 40
-_MOST_TODOS = 6
+_ACCOUNT_BYTES = 500
 _MOST_FILES = 5
 _MOST_FAILURES = 2
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
 _MARKUP = re.compile(r"^(?:#{1,6} |<[\w-]{1,30}>)")
+
+
+class _Length(NamedTuple):
+    """How much is told of where a session stopped."""
+
+    messages: int  # Of the person's, and of the agent's in a turn that did not end.
+    message_bytes: int
+    closing_bytes: int
+    todos: int
+    has_details: bool
+
+
+_LENGTHS = _Length(2, 170, 300, 2, False), _Length(3, 300, 800, 5, True), _Length(4, 520, 1_700, 8, True)
 
 
 class Recap(Struct, frozen=True, omit_defaults=True):
@@ -44,43 +58,27 @@ class Recap(Struct, frozen=True, omit_defaults=True):
     is_work: bool = False  # More than a greeting or a passing question.
     time: float = 0.0  # Of the last thing said or done, if the host gives times.
     branch: str = ""
-    ref: str = ""  # The last request, and all that followed it.
-    long: tuple[str, ...] = ()  # Where it stopped, as lines.
-    short: tuple[str, ...] = ()
+    lengths: tuple[tuple[str, ...], ...] = ()  # Where it stopped, as lines, at each length from the shortest.
     rules: SessionRules = SessionRules()
 
 
 def recap_of(inputs: SummaryInput) -> Recap:
     """It reads only the two ends of the conversation."""
-    if not (entries := inputs.conversation.entries):
+    if not inputs.conversation.entries:
         return Recap()
-    ending, place = _Ending(inputs), inputs.conversation.ledger.place
+    reading, place = _Reading(inputs), inputs.conversation.ledger.place
     return Recap(
-        title=ending.title(),
-        is_work=_is_work(inputs),
-        time=max((entry.time for _, entry in ending.last if entry.origin is not Origin.INJECTED), default=0),
-        branch=one_line(place.branch_in(ending.folder), 120),
-        ref=f"{entry_ref(ending.asked_at)}-{entry_ref(len(entries) - 1)}",
-        long=tuple(ending.long()),
-        short=tuple(ending.short()),
+        title=reading.title(),
+        is_work=reading.is_work(),
+        time=max((entry.time for _, entry in reading.last if entry.origin is not Origin.INJECTED), default=0),
+        branch=one_line(place.branch_in(reading.folder), 120),
+        lengths=tuple(tuple(reading.lines(length)) for length in _LENGTHS),
         rules=rules_left_by(inputs),
     )
 
 
-def _is_work(inputs: SummaryInput) -> bool:
-    entries, ledger = inputs.conversation.entries, inputs.conversation.ledger
-    if ledger.files.edits or ledger.todos or ledger.plan or len(entries) > _SHORT_SESSION:
-        return True
-    sizes = [len(topic(entry.text[:1_000])) for entry in entries if entry.origin is Origin.PERSON]
-    calls = sum(entry.kind is Kind.CALL for entry in entries)
-    is_unanswered = not any(entry.origin is Origin.ASSISTANT for entry in entries)
-    steps = calls + sum(size >= _TELLING_WORDS for size in sizes)
-    has_task = max(sizes, default=0) >= _TASK_WORDS
-    return steps >= _LEAST_STEPS or (has_task and bool(calls or is_unanswered or ledger.dialogue.rules))
-
-
-class _Ending:
-    """Where a session stopped, by its records alone, and without what the person has deleted."""
+class _Reading:
+    """What a session was about and where it stopped, by its records alone, without what was deleted."""
 
     def __init__(self, inputs: SummaryInput) -> None:
         self._inputs = inputs
@@ -92,6 +90,18 @@ class _Ending:
         first = max(len(entries) - _LAST_ENTRIES, 0)
         self.last = list(enumerate(entries[first:], first))
 
+    def is_work(self) -> bool:
+        entries, ledger = self._entries, self._ledger
+        if ledger.files.edits or ledger.todos or ledger.plan or len(entries) > _SHORT_SESSION:
+            return True
+        asked = [self._without_rules(one.text[:2_000]) for one in entries if one.origin is Origin.PERSON]
+        sizes = [len(topic(text)) for text in asked]
+        calls = sum(entry.kind is Kind.CALL for entry in entries)
+        is_unanswered = not any(entry.origin is Origin.ASSISTANT for entry in entries)
+        steps = calls + sum(size >= _TELLING_WORDS for size in sizes)
+        is_begun = bool(calls or is_unanswered or ledger.dialogue.rules)
+        return steps >= _LEAST_STEPS or (is_begun and max(sizes, default=0) >= _TASK_WORDS)
+
     def title(self) -> str:
         """The first sentence that says what the work is about; failing that, the first."""
         ledger = self._ledger
@@ -101,18 +111,12 @@ class _Ending:
         telling = (opening for opening in openings if len(topic(opening)) >= _TELLING_WORDS)
         return one_line(next(telling, openings[0] if openings else ""), _TITLE_BYTES)
 
-    def long(self) -> Iterator[str]:
-        yield from self._account(500)
-        yield from self._requests(3, 330)
-        yield from self._stop(800)
-        yield from self._todos(_MOST_TODOS)
-        yield from self._failures()
-        yield from self._files()
-
-    def short(self) -> Iterator[str]:
-        yield from self._requests(2, 170)
-        yield from self._stop(260)
-        yield from self._todos(2)
+    def lines(self, length: _Length) -> Iterator[str]:
+        yield from self._account() if length.has_details else ()
+        yield from self._requests(length.messages, length.message_bytes)
+        yield from self._stop(length.messages - 1, length.closing_bytes)
+        yield from self._todos(length.todos)
+        yield from (*self._failures(), *self._files()) if length.has_details else ()
 
     def _opening(self, entry: Entry) -> str:
         if entry.kind in (Kind.ANSWER, Kind.REFUSAL, Kind.DOCUMENT):
@@ -153,7 +157,7 @@ class _Ending:
         for age, words in reversed(list(enumerate(said))):
             yield f"{'Earlier' if age else 'Last message'} — {words}"
 
-    def _stop(self, size: int) -> Iterator[str]:
+    def _stop(self, most: int, size: int) -> Iterator[str]:
         turns = self._ledger.turns
         turn = turns.all[-1] if turns.all else None
         since = [(at, one) for at, one in self.last if at > self.asked_at and one.origin is Origin.ASSISTANT]
@@ -165,9 +169,10 @@ class _Ending:
         else:
             calls = [entry for _, entry in since if entry.kind is Kind.CALL and entry.tool is not Tool.TODO]
             step = f" Its last step: {self._step(calls[-1])}" if calls else ""
+            said = [entry for _, entry in since if entry.kind is Kind.TEXT and entry.text.strip()]
+            for entry in said[-most:]:
+                yield from self._said("The agent, while at work on that", entry, size // (most + 1))
             yield f"The record ends in the middle of the agent's turn.{step}"
-            for entry in [entry for _, entry in since if entry.kind is Kind.TEXT and entry.text.strip()][-1:]:
-                yield from self._said("The last thing that it said in that turn", entry, size // 2)
 
     def _said(self, label: str, entry: Entry, size: int) -> Iterator[str]:
         text = _squashed(short_paths(abridge(blocks(entry.text), size)))
@@ -210,15 +215,15 @@ class _Ending:
     def _files(self) -> Iterator[str]:
         changed = sorted(self._ledger.files.changed.items(), key=lambda item: -item[1].changed)
         paths = [
-            one_line(short_paths(relative(path, self.folder)), 100)
-            for path, file in changed[: 10 * _MOST_FILES]
-            if file.changed >= 0 and not is_scratch(path, self.folder)
+            relative(path, self.folder) + " (deleted)" * (file.change is Change.DELETED)
+            for path, file in changed
+            if file.changed >= 0 and not is_scratch(path, self.folder) and "/.git/" not in path
             if f"file:{path}" not in self._withdrawals.withdrawn
         ]
         if paths:
-            yield f"Files changed, latest first: {listed(paths, _MOST_FILES)}"
+            yield f"Files changed, latest first: {one_line(short_paths(listed(paths, _MOST_FILES)), 600)}"
 
-    def _account(self, size: int) -> Iterator[str]:
+    def _account(self) -> Iterator[str]:
         """A model's word on the goal, and on what remains if the agent has done nothing since."""
         if not (handover := self._inputs.handover) or handover.seen <= self.asked_at:
             return
@@ -227,7 +232,7 @@ class _Ending:
         )
         for one in edited_topics(handover, self._inputs.overlay):
             if one.title == Heading.GOAL or (one.title == Heading.REMAINING and is_current):
-                yield f"{one.title}, by a model: {one_line(' '.join(one.points), size)}"
+                yield f"{one.title}, by a model: {one_line(' '.join(one.points), _ACCOUNT_BYTES)}"
 
 
 def _clipped(message: str, size: int) -> str:

@@ -40,7 +40,9 @@ class Rule(NamedTuple):
     at: int
     span: int
     time: float = 0.0
-    for_one_task: bool = False  # It is not carried to later sessions.
+    ends_here: bool = (
+        False  # It is for one task, or its own message takes it back, so no later session has it.
+    )
 
 
 class Likely(NamedTuple):
@@ -57,6 +59,12 @@ def typed_sentences(message: str) -> list[str]:
     typed = [text for kind, text in passages(message) if kind is PassageKind.TYPED]
     said = [unbulleted(sentence) for text in typed for sentence in sentences(text)][:_MOST_WEIGHED]
     return [sentence for sentence in said if len(sentence) <= _LONGEST_SENTENCE]
+
+
+def _ends_here(rule: str, said: list[str]) -> bool:
+    at = next((at for at, sentence in enumerate(said) if sentence in rule), len(said))
+    later = (sentence for sentence in said[at + 1 :] if sentence not in rule and takes_back(sentence))
+    return is_for_one_task(rule, said[:at]) or any(subject(sentence) & subject(rule) for sentence in later)
 
 
 class Dialogue(Struct):
@@ -102,8 +110,7 @@ class Dialogue(Struct):
         listed = [*find_rules(entry.text), *filter(self._ends_rule, said)] if sets_rules else []
         for text in sorted(set(listed), key=lambda text: (entry.text.find(text), text)):
             self.rules.pop(text, None)
-            before = [sentence for sentence in said if entry.text.find(sentence) < entry.text.find(text)]
-            self.rules[text] = Rule(text, index, span, entry.time, is_for_one_task(text, before))
+            self.rules[text] = Rule(text, index, span, entry.time, _ends_here(text, said))
         if sets_rules:
             self.retractions += [Rule(text, index, span, entry.time) for text in said if may_take_back(text)]
             del self.retractions[:-_MOST_KEPT]

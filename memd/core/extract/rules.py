@@ -76,7 +76,7 @@ _FOR_ONE_TASK = re.compile(rf"{_ONE_TASK}|\buntil (?:i|we)\b")
 _OPENS_ONE_TASK = re.compile(rf"^(?:\w+,? )?(?:{_ONE_TASK})|(?:{_ONE_TASK}).*[:：]$|^<[\w-]+>")
 _PERMITS = re.compile(
     r"\b(?:(?:you|u) (?:can|may)|feel free|go ahead|(?:is|are|it's|that's) (?:\w+ )?(?:fine|ok|okay|allowed)"
-    r"|no need|no longer|any ?more|lifted)\b|可以.*了|不用.*了"
+    r"|no need)\b|可以.*了|不用.*了"
 )
 _MENTIONED = re.compile(r"""`[^`]*`|"[^"]*"|“[^”]*”|「[^」]*」""")
 _KANA = re.compile("[\u3040-\u30ff]")  # Japanese has the characters of Chinese, with other meanings.

@@ -3,6 +3,7 @@
 A line that an agent saved says so, and ends in a comment with a checksum of its text. A line that a person
 wrote has none, and one that they changed no longer matches it, so memd can tell which lines are its to tidy.
 The comment goes on with the files that the line names, the sessions that saved it, and whether it is waiting.
+A fact from a hand-over is marked as a model's, with a reference to its source, and is otherwise the same.
 """
 
 import re
@@ -12,10 +13,14 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from zlib import crc32
 
-_AGENT = "(agent) "
+from memd.core.text.terms import topic
+
+_SAME_SUBJECT = 0.66  # The share of their words that two facts have in common.
 _SESSION = "@"  # No path starts with either.
 _WAITING = "?"
-_LINE = re.compile(r"(?:[-*+] )?(\(agent\) )?(.*?)(?: ?<!-- memd (\w{8})((?: [^\s>]+)*) -->)?")
+_LINE = re.compile(
+    r"(?:[-*+] )?(\((?:agent|model, ([^()]{1,100}))\) )?(.*?)(?: ?<!-- memd (\w{8})((?: [^\s>]+)*) -->)?"
+)
 _NOT_CONTENT = re.compile(r"#+ .*|<!--.*-->|")
 _PATH = re.compile(r"[\w./-]{1,200}\w", re.ASCII)
 _REVERSING = re.compile(
@@ -31,17 +36,21 @@ class ProjectLine:
     files: tuple[str, ...] = ()  # Those that it names, and that existed when it was saved.
     sessions: tuple[str, ...] = ()  # The `session_tag` of those that it came from.
     waiting: bool = False  # It is retired only until one of its files is back.
+    source: str = ""  # For a model's fact, the reference to what the model had read.
 
     @classmethod
-    def saved(cls, text: str, files: Iterable[str] = (), sessions: Iterable[str] = ()) -> "ProjectLine":
-        return cls(" ".join(text.replace("<!--", "<!-").split()), True, True, tuple(files), tuple(sessions))
+    def saved(
+        cls, text: str, files: Iterable[str] = (), sessions: Iterable[str] = (), source: str = ""
+    ) -> "ProjectLine":
+        text = " ".join(text.replace("<!--", "<!-").split())
+        return cls(text, True, True, tuple(files), tuple(sessions), source=source)
 
     @classmethod
     def parse(cls, written: str) -> "ProjectLine | None":
         written = " ".join(written.split())
         if _NOT_CONTENT.fullmatch(written) or not (match := _LINE.fullmatch(written)):
             return None
-        agent, text, checksum, rest = match.groups("")
+        agent, source, text, checksum, rest = match.groups("")
         marks = rest.split()
         return cls(
             text,
@@ -50,11 +59,13 @@ class ProjectLine:
             files=tuple(mark for mark in marks if not mark.startswith((_SESSION, _WAITING))),
             sessions=tuple(mark for mark in marks if mark.startswith(_SESSION)),
             waiting=_WAITING in marks,
+            source=source,
         )
 
     @property
     def shown(self) -> str:
-        return _AGENT * self.by_agent + self.text
+        mark = f"(model, {self.source}) " if self.source else "(agent) "
+        return mark * self.by_agent + self.text
 
     @property
     def written(self) -> str:
@@ -90,6 +101,13 @@ def duplicates(lines: Sequence[ProjectLine]) -> Iterator[ProjectLine]:
             yield line
         else:
             left[line] = words
+
+
+def restates(one: str, other: str) -> bool:
+    """Whether two facts are about the same thing, whether or not they agree. Numbers are what changes."""
+    first, second = ({word for word in topic(text) if not word.isdigit()} for text in (one, other))
+    shared = len(first & second)
+    return shared > 0 and shared > _SAME_SUBJECT * (len(first) + len(second)) / 2
 
 
 def _sense(line: ProjectLine) -> int:

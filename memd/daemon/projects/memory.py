@@ -54,9 +54,13 @@ class ProjectMemory:
         return self.store.at(state.repository)
 
     def saved_by(self, sessions: Collection[str], *, delete: bool) -> list[str]:
-        """The lines that these sessions' agents have saved in any project, retired ones too."""
+        """The lines that these sessions' agents have saved in any project, retired ones too.
+
+        What memd itself took from their hand-overs is deleted in any case.
+        """
         tags, found = set(map(session_tag, sessions)), []
         for project in self.store.all():
+            project.unlearn(tags)
             for file, lines in list(project.lines_from(tags)):
                 found += [line.text for line in lines]
                 if delete:

@@ -85,7 +85,7 @@ def _to_retire(project: Project) -> tuple[set[ProjectLine], set[ProjectLine]]:
 
 
 def _candidates(project: Project) -> list[ProjectLine]:
-    return [line for line in project.memory.lines() if line.untouched][-_MOST_LINES:]
+    return [line for line in project.memory.lines() if line.untouched and not line.source][-_MOST_LINES:]
 
 
 def _fingerprint(lines: list[ProjectLine]) -> bytes:

@@ -10,7 +10,9 @@ from memd.core.errors import NotFound
 from memd.core.summary.memory_layout import memory_facts
 from memd.core.text.secrets import mask
 from memd.daemon.background import Pace
+from memd.daemon.projects.briefing import HANDOVER_REF
 from memd.daemon.projects.memory import PROJECT_REF
+from memd.daemon.projects.takeover import Takeovers
 from memd.daemon.search.indexer import MEMORY_REF, texts_of
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
@@ -34,6 +36,7 @@ class Expander:
     sessions: Sessions
     refresher: Refresher
     projects: Projects
+    takeovers: Takeovers
 
     async def expand(self, id: str, ref: str, page: int) -> Page:
         """A reference may start with "SESSION:", for another session of the same project."""
@@ -52,6 +55,8 @@ class Expander:
         return Page(id, ref, page, count, text)
 
     async def _blocks(self, id: str, ref: str) -> Iterable[str]:
+        if ref == HANDOVER_REF:
+            return (await self.takeovers.of(id)).text.splitlines(keepends=True)
         async with self.refresher.fresh(id) as session:
             if ref == MEMORY_REF and session.state.history_lost and session.memory.path.is_file():
                 return [mask(session.memory.read())]

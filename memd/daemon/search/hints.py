@@ -8,7 +8,7 @@ from memd.config import Recall
 from memd.core.text.marker import as_context
 from memd.core.text.query import Query
 from memd.core.text.tokens import clip, estimate
-from memd.daemon.projects.briefing import MEMORY_TOKENS, listed_notes, listed_within, wrapped
+from memd.daemon.projects.briefing import listed_notes, listed_within, wrapped
 from memd.daemon.search.search import Hit, Search, SearchRequest
 from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.refresh import Refresher
@@ -22,6 +22,7 @@ SHORTEST_PROMPT = 20
 LEAST_SCORE = 0.6
 _INDEXING_SECONDS = 0.3
 _AUGMENT_HITS = 5
+_AUGMENT_TOKENS = 1_000
 _AUGMENT_SCORE = 0.3
 _HINTS = "Possibly related, from out of view (a record; expand a ref for more):"
 
@@ -49,7 +50,9 @@ class Hints:
         request = SearchRequest(prompt, id, scope="project", limit=_AUGMENT_HITS + 1)
         found = await self.search.search(request, injected=False)
         hits = [hit for hit in found.hits if hit.score >= _AUGMENT_SCORE and hit.snippet != prompt.strip()]
-        return wrapped(listed_within(_HINTS, [hit.cited(id) for hit in hits[:_AUGMENT_HITS]], MEMORY_TOKENS))
+        return wrapped(
+            listed_within(_HINTS, [hit.cited(id) for hit in hits[:_AUGMENT_HITS]], _AUGMENT_TOKENS)
+        )
 
     def _notes(self, session: Session) -> str:
         """The project's notes that were not offered yet, once the agent has no todo open."""

@@ -53,7 +53,7 @@ class Sessions:
 
     def newest(self, repository: str, besides: str = "") -> SessionState:
         """The project's last piece of real work; where there is none, its last session that has a message."""
-        states = [s for s in self.of_project(repository) if s.title and not s.parent and s.id != besides]
+        states = [s for s in self.of_project(repository) if s.worked and not s.parent and s.id != besides]
         if not states:
             raise NotFound(f"memd has no {'other ' * bool(besides)}session of the project in {repository}.")
         return next((state for state in states if state.is_work), states[0])

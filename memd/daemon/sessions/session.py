@@ -206,11 +206,12 @@ class Session:
         """A session that took over from another goes on under that one's title."""
         state, recap = self.state, recap_of(self.inputs)
         source = self._tables.sessions.get(state.continues) if state.continues else None
+        grown = state.last_used if state.behind or not state.worked else state.worked
         self._tables.recaps.keep(self.id, recap)
         self.update(
             title=state.host_title or (source.title if source else recap.title),
             is_work=recap.is_work and not state.parent,
-            worked=recap.time or (state.last_used if state.behind else state.worked),
+            worked=recap.time or (grown if self.conversation.entries else 0.0),
         )
 
     def add_insight(self, key: str, insight: Insight) -> None:

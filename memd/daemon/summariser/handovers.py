@@ -1,19 +1,25 @@
 """Asking for a session's hand-over when one is due, and what becomes of the answer."""
 
+import logging
 import time
 from dataclasses import dataclass
 
 import anyio
 
-from memd.config import Compact
+from memd.config import Config
 from memd.core.compaction.options import CompactOptions, summary_budget
+from memd.core.errors import MemdError
 from memd.core.handover.timing import OUTPUT_PRICE, Due, Tries, price
 from memd.core.text.tokens import estimate
+from memd.daemon.projects.lasting import keep_lasting_facts
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.session import Session, Write
 from memd.daemon.summariser.spend import MeteredModel
 from memd.models.handover import Context, Question, side_request, standalone_request
 from memd.models.model import Rejected, Reply, Request, TooLong
+from memd.store.projects import Projects
+
+log = logging.getLogger(__name__)
 
 _MOST_ROOM = 40_000  # Tokens, for what a model that has not seen the session is given to read.
 _LEAST_ROOM = 1_500
@@ -33,8 +39,10 @@ class HandoverJob:
 class Handovers:
     """Makes the requests for hand-overs and takes in their answers, whoever makes the call."""
 
-    def __init__(self, settings: Compact, refresher: Refresher, model: MeteredModel) -> None:
-        self._settings = settings
+    def __init__(self, config: Config, refresher: Refresher, model: MeteredModel, projects: Projects) -> None:
+        self._settings = config.compact
+        self._keeps_facts = config.recall.lasting_facts
+        self._projects = projects
         self._refresher = refresher
         self._model = model
         self._room = _MOST_ROOM  # It shrinks to what the configured model can read.
@@ -67,6 +75,11 @@ class Handovers:
             session.add_handover(handover)
             session.update(handover_tries=job.tries.after_success(cost))
             await session.sync_memory(Write.IF_PRESENT)
+            if self._keeps_facts and handover.lasting and session.state.repository:
+                try:
+                    keep_lasting_facts(self._projects.at(session.state.repository), session, handover)
+                except (MemdError, OSError) as error:  # The hand-over itself still serves.
+                    log.info("A hand-over's lasting facts were not kept: %s", error)
 
     async def reject(self, job: HandoverJob, rejection: Rejected, cost: int = 0) -> None:
         self._model.report(str(rejection))

@@ -1,4 +1,4 @@
-"""A project's memory and notes, and the briefing."""
+"""A project's memory and notes, the briefing, and what another agent needs to take over."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from memd.daemon.projects.briefing import Briefings
 from memd.daemon.projects.memory import LineChange, PathText, ProjectMemory, change_line
+from memd.daemon.projects.takeover import Takeovers
 from memd.daemon.projects.tidying import Tidier
 from memd.daemon.server.http import body_of, route
 from memd.store.projects import Project
@@ -28,12 +29,17 @@ class _Change(LineChange, frozen=True, kw_only=True):
 class ProjectRoutes:
     projects: ProjectMemory
     briefings: Briefings
+    takeovers: Takeovers
     tidier: Tidier
 
     @route("POST", "/v1/briefing")
     async def briefing(self, request: Request) -> object:
         body = await body_of(request, _Named)
-        return {"text": self.briefings.at_start(body.project, body.session)}
+        return {"text": await self.briefings.at_start(body.project, body.session)}
+
+    @route("GET", "/v1/sessions/{id}/handover")
+    async def hand_over(self, request: Request) -> object:
+        return await self.takeovers.of(request.path_params["id"])
 
     @route("POST", "/v1/projects")
     async def describe(self, request: Request) -> object:
