@@ -43,6 +43,8 @@ class AsyncSession:
         self.view = self._in_turn(session.view)
         self.wrapup = self._in_turn(session.wrapup)
         self.record = self._in_turn(session.record)
+        self.save = self._in_turn(session.save)
+        self.load = self._in_turn(session.load)
         self.run_tool = _threaded(session.run_tool)
         self.status = _threaded(session.status)
         self.compact = _threaded(session.compact)

@@ -31,6 +31,7 @@ from memd.wire import session_route
 
 if TYPE_CHECKING:
     from memd.client.fallback import Fallback
+    from memd.client.saved import Saved
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -95,6 +96,7 @@ class Session:
         self._unbound = False  # The provider refuses the thinking so far, and the daemon has yet to hear.
         self._checks_thinking = False  # It has done so before.
         self._tags = bool(self._prune.get("tags"))  # Kept while the daemon is away, so that `tools` stays.
+        self._saved: Saved | None = None
 
     def view(self, history: Sequence[Any]) -> list[Any]:
         """The messages to send in place of `history`, which is left as it is."""
@@ -163,6 +165,28 @@ class Session:
             messages = [*snapshot(self._sent), {"role": "user", "content": job["prompt"]}]
             handover.begin(send, messages, lambda answer: self._transport.request("POST", route, answer))
         return bool(job)
+
+    def save(self) -> str:
+        """What another process needs besides the history. It is the same string until that matters."""
+        from memd.client.saved import VERSION, Saved
+
+        state, usage = self._link.request("GET", "state")["state"], max(self._usages.items(), default=None)
+        now = Saved(VERSION, state, self._unsigned, usage, self.state.get("used", 0), time.time())
+        if not self._saved or not self._saved.stands_for(now, self._thresholds.window):
+            self._saved = now
+        return self._saved.encode()
+
+    def load(self, history: Sequence[Any], saved: str) -> None:
+        """Go on from what `save` returned, in this process or another. `history` may have grown since."""
+        from memd.client.saved import Saved
+
+        theirs = Saved.decode(saved)
+        if away := self._take(history):
+            raise away
+        if theirs.usage and theirs.usage[0] < len(history):
+            self._link.usage = theirs.usage
+        self._link.request("POST", "state", {"state": theirs.state, "viewed": theirs.last_call})
+        self._saved, self._unsigned = theirs, min(theirs.unsigned, len(history) - 1)
 
     def tools(self, form: ToolForm = "anthropic") -> list[Json]:
         """memd's tools, as definitions for the Messages, Chat Completions or Responses API."""

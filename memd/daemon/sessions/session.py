@@ -251,6 +251,10 @@ class Session:
         self._tables.decisions.save(self.id, decisions, unchanged=len(shape.decisions))
         self._decisions = decisions
 
+    def replace_decisions(self, decisions: list[Decision]) -> None:
+        self._tables.decisions.save(self.id, decisions, unchanged=0)
+        self._decisions = decisions
+
     def shape(self, overhead: int = 0) -> Shape:
         """Its next request by the stored decisions, after undoing those that a rewind has passed."""
         stored = self._tables.decisions.load(self.id) if self._decisions is None else self._decisions

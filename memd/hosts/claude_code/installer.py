@@ -39,6 +39,7 @@ TESTED_VERSION = (2, 1, 358)
 _MOD = Path(__file__).with_name("mod.js")
 _EMPTY_TABLES = "empty-tables.json"  # Those that setup found in the settings, so uninstall leaves them.
 _DESCRIPTION = "Has each compaction ready before it is needed, and recalls what it left out"
+_ABOUT: Json = {"name": "memd", "description": _DESCRIPTION}
 # The mod's tools and the MCP server's go by different names. `remember` writes, so Claude Code still asks.
 _READ_ONLY_TOOLS = [
     f"mcp__{server}__{tool}" for server in ("memd", "plugin_memd_memd") for tool in ("search", "expand")
@@ -59,7 +60,7 @@ class ClaudeCodeInstaller:
 
     def to_install(self, site: Site) -> list[Change]:
         market, settings = _market(site), read_json(_settings())
-        changes = self._plugin_files(site, mod_runs=self.diagnose(site).compaction == "replaced")
+        changes = self._write_market(site, mod_runs=self.diagnose(site).compaction == "replaced")
         source = mapping(mapping(mapping(settings.get("extraKnownMarketplaces")).get("memd")).get("source"))
         if source.get("path") != str(market) or not mapping(settings.get("enabledPlugins")).get(PLUGIN):
             changes.append(Change(f"Enable the plugin {PLUGIN} in {_settings()}", lambda: _enable(market)))
@@ -92,27 +93,32 @@ class ClaudeCodeInstaller:
             return Diagnosis("added to", "memd's mod is not loaded into a client this old.", (problem,))
         return Diagnosis("replaced", "The plugin's mod answers each compaction.")
 
-    def _plugin_files(self, site: Site, mod_runs: bool) -> list[Change]:
-        """Command hooks work everywhere. The tools come from the mod, or from an MCP server without it."""
+    def _write_market(self, site: Site, mod_runs: bool) -> list[Change]:
         market = _market(site)
-        plugin = market / "memd"
-        about = {"name": "memd", "description": _DESCRIPTION}
-        listing = about | {"owner": {"name": "memd"}, "plugins": [about | {"source": "./memd"}]}
-        handler = {"type": "command", "command": hook_command(site, self.name, not mod_runs), "timeout": 10}
-        hooks: Json = {"hooks": {event: [{"hooks": [handler]}] for event in EVENTS}}
-        server = {"command": str(site.programs / "memd"), "args": ["mcp"], "env": site.environment}
-        manifest: Json = about | {"version": __version__, "license": "MIT", "author": {"name": "memd"}}
+        listing = _ABOUT | {"owner": {"name": "memd"}, "plugins": [_ABOUT | {"source": "./memd"}]}
         files = {market / ".claude-plugin" / "marketplace.json": as_json(listing)}
-        if mod_runs:
-            hooks["modules"] = ["./mod.js"]
-            files[plugin / "hooks" / "mod.js"] = site.shim(_MOD).replace('"__MEMD_TOOLS__"', as_json(TOOLS))
-        else:
-            manifest["mcpServers"] = {"memd": server}
-        files[plugin / "hooks" / "hooks.json"] = as_json(hooks)
-        files[plugin / ".claude-plugin" / "plugin.json"] = as_json(manifest)
+        files |= plugin_files(site, market / "memd", mod_runs)
         writes = [change for path, text in files.items() for change in write(path, text)]
         together = Change(f"Write the plugin to {market}", lambda: [change.apply() for change in writes])
         return [together] if writes else []
+
+
+def plugin_files(site: Site, plugin: Path, mod_runs: bool) -> dict[Path, str]:
+    """Command hooks work everywhere. The tools come from the mod, or from an MCP server without it."""
+    command = hook_command(site, ClaudeCodeInstaller.name, not mod_runs)
+    handler = {"type": "command", "command": command, "timeout": 10}
+    hooks: Json = {"hooks": {event: [{"hooks": [handler]}] for event in EVENTS}}
+    server = {"command": str(site.programs / "memd"), "args": ["mcp"], "env": site.environment}
+    manifest: Json = _ABOUT | {"version": __version__, "license": "MIT", "author": {"name": "memd"}}
+    files = {}
+    if mod_runs:
+        hooks["modules"] = ["./mod.js"]
+        files[plugin / "hooks" / "mod.js"] = site.shim(_MOD).replace('"__MEMD_TOOLS__"', as_json(TOOLS))
+    else:
+        manifest["mcpServers"] = {"memd": server}
+    files[plugin / "hooks" / "hooks.json"] = as_json(hooks)
+    files[plugin / ".claude-plugin" / "plugin.json"] = as_json(manifest)
+    return files
 
 
 def _market(site: Site) -> Path:

@@ -12,7 +12,7 @@ from memd.core.text.secrets import mask
 from memd.daemon.inspection import Inspector
 from memd.daemon.projects.memory import PathText
 from memd.daemon.server.http import body_of, route
-from memd.daemon.sessions import pushes
+from memd.daemon.sessions import portable, pushes
 from memd.daemon.sessions.access import Access, Need, Place
 from memd.daemon.sessions.refresh import Refresher
 from memd.daemon.sessions.registry import Sessions
@@ -30,6 +30,11 @@ class _Opening(Struct, frozen=True):
     threshold: WindowTokens | None = None
     fold_at: Annotated[int, Meta(ge=0, le=100_000_000)] | None = None  # Zero for memd's own choice.
     project: PathText | None = None
+
+
+class _State(Struct, frozen=True):
+    state: str
+    viewed: float = 0.0  # When a model was last called with it.
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,19 @@ class SessionRoutes:
             self.access.require(Need.FOLLOW, session.state)
             await pushes.push(session, body)
         return self.status.of_session(session.state)
+
+    @route("GET", "/v1/sessions/{id}/state")
+    async def export_state(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"], hurry=True) as session:
+            return {"state": portable.export(session)}
+
+    @route("POST", "/v1/sessions/{id}/state")
+    async def load_state(self, request: Request) -> object:
+        body = await body_of(request, _State)
+        async with self.refresher.fresh(request.path_params["id"], hurry=True) as session:
+            self.access.require(Need.FOLLOW, session.state)
+            portable.take_up(session, body.state, body.viewed)
+        return {}
 
     def _opened(self, body: _Opening) -> str:
         if body.transcript:
