@@ -103,6 +103,11 @@ def test_sessions_in_one_database_are_kept_apart(live):
             read(live.path, id)
 
 
+def test_a_session_that_has_no_title_yet_is_read(live):
+    live.write(sample(OpenCode), title=None)
+    assert read(live.path).typed == TYPED
+
+
 def test_a_damaged_row_is_counted_and_the_rest_is_read(live):
     live.write(sample(OpenCode))
     live.db.execute("UPDATE message SET data = '{' WHERE id = 'msg002'")

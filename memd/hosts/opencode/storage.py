@@ -22,7 +22,7 @@ from memd.hosts.source import PULL_BYTES, Batch, Json, NotYet
 SIGNATURE = b"SQLite format 3\0"
 _BUSY_SECONDS = 0.2
 # The plugin gives this title to the sessions in which it borrows the person's model.
-_OBSERVED = "title != 'memd: temporary'"
+_OBSERVED = "title IS NOT 'memd: temporary'"  # In version 2 a new session's title is NULL.
 OPENING = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:info"\s*:\s*\{|messages"\s*:\s*\[\s*\{\s*"(?:info|parts)")'
 )

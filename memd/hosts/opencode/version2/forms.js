@@ -36,6 +36,11 @@ export function isBareNotice({ content: [first] }) {
   return first?.text?.startsWith(CHECKPOINT) && /^memd: compacted /m.test(first.text);
 }
 
+/** Before its first prompt, a session can already hold a change of model or what `/memd` has loaded. */
+export function isDialogue({ type }) {
+  return ["user", "assistant", "compaction"].includes(type);
+}
+
 /** A tool's result, and a system message, bear no id. Each goes with the message before it. */
 export function withIds(messages) {
   let id;

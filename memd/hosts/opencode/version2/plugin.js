@@ -5,7 +5,7 @@
 
 import { applyEdits, askSign, listTools, NO_SUBTASKS, Session } from "../../shim.js";
 import { DATABASE } from "../database.js";
-import { compacted, isBareNotice, limitsOf, REQUEST_FORM, withContext, withIds } from "./forms.js";
+import { compacted, isBareNotice, isDialogue, limitsOf, REQUEST_FORM, withContext, withIds } from "./forms.js";
 import { NOTICES } from "./notices.js";
 
 export async function setupPlugin(ctx) {
@@ -109,7 +109,7 @@ export async function setupPlugin(ctx) {
 
   await on("prompt", async (session, event) => {
     await Promise.all([offerTools(), askSign("opencode", session.opening)]);
-    const isFirst = !session.opened && !(await ctx.session.context({ sessionID: session.id })).length;
+    const isFirst = !session.opened && !(await ctx.session.context({ sessionID: session.id })).some(isDialogue);
     const text = await session.contextFor(event.prompt.text, isFirst);
     if (text) event.metadata = { ...event.metadata, memd_context: text };
   });
