@@ -1,5 +1,6 @@
 """Setup, uninstall and doctor. The service managers are fakes that only keep notes."""
 
+import json
 import os
 import plistlib
 import pty
@@ -190,12 +191,15 @@ def test_under_managed_settings_doctor_says_that_memory_is_only_added(memd):
     fake(memd, "claude", "#!/bin/sh\necho 2.1.358\n")
     memd.run("memd", *ALONE)
     managed = memd.home / ".claude" / "remote-settings.json"
-    for policy in '{"model": "opus"}', '{"appendPlugins": ["memd@memd"]}':
-        managed.write_text(policy)
+    listed = {"appendPlugins": ["memd@memd"]}
+    enabled = listed | {"enabledPlugins": {"memd@memd": True}}
+    for policy in {"model": "opus"}, listed, enabled:
+        managed.write_text(json.dumps(policy))
         memd.wire.post("/v1/hosts/claude-code/sign")
         (host,) = memd.report("doctor")["hosts"]
         assert host["compaction"] == "added to" and "appendPlugins" in host["why"]
-    managed.write_text('{"appendPlugins": ["memd@memd"], "enabledPlugins": {"memd@memd": true}}')
+    source = {"source": "directory", "path": str(memd.places.data / "claude-code")}
+    managed.write_text(json.dumps(enabled | {"extraKnownMarketplaces": {"memd": {"source": source}}}))
     assert "should serve the next" in memd.report("doctor")["hosts"][0]["why"]
 
 

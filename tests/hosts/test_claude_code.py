@@ -305,7 +305,7 @@ def test_the_administrators_recipe_in_the_manual_lets_memd_serve_a_team(sandbox,
     recipe = re.search(r"```json\n(.*?)```", manual.read_text(), re.DOTALL)[1]
     log_in(sandbox, "team")
     sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
-    if not manage(sandbox, recipe):
+    if not manage(sandbox, recipe.replace("FOLDER", str(sandbox.places.data / "claude-code"))):
         pytest.skip("managed settings need a mount namespace")
     sandbox.run("memd", "setup", "--yes", "--no-service", "--offline")
     sandbox.serve()

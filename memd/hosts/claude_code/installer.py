@@ -61,8 +61,7 @@ class ClaudeCodeInstaller:
     def to_install(self, site: Site) -> list[Change]:
         market, settings = _market(site), read_json(_settings())
         changes = self._write_market(site, mod_runs=self.diagnose(site).compaction == "replaced")
-        source = mapping(mapping(mapping(settings.get("extraKnownMarketplaces")).get("memd")).get("source"))
-        if source.get("path") != str(market) or not mapping(settings.get("enabledPlugins")).get(PLUGIN):
+        if not _is_enabled(settings, market):
             changes.append(Change(f"Enable the plugin {PLUGIN} in {_settings()}", lambda: _enable(market)))
         what = f"Let the agent use memd's search and expand without asking, in {_settings()}"
         return changes + edit_json(_settings(), _allow_tools, what)
@@ -80,11 +79,12 @@ class ClaudeCodeInstaller:
         if managed.get("disableAllHooks", read_json(_settings()).get("disableAllHooks")):
             problem = Problem("Claude Code runs no hooks.", "Take `disableAllHooks` out of its settings.")
             return Diagnosis("untouched", "`disableAllHooks` is set; only the tools work.", (problem,))
-        if not _is_approved(managed) and (policy := "managed settings" if managed else _organisation_login()):
+        policy = "managed settings" if managed else _organisation_login()
+        if policy and not _is_approved(managed, _market(site)):
             why = (
-                f"Under {policy} a mod may serve compactions only if the administrator enables {PLUGIN} in "
-                "the managed `enabledPlugins` and lists it in `appendPlugins`. Until then memd adds its "
-                "memory afterwards."
+                f"Under {policy} a mod may serve compactions only if the managed settings have {PLUGIN} in "
+                f"`enabledPlugins` and `appendPlugins`, and {_market(site)} in `extraKnownMarketplaces`. "
+                "Until then memd adds its memory afterwards."
             )
             return Diagnosis("added to", why)
         if version_of(self.program) < TESTED_VERSION:
@@ -149,9 +149,14 @@ def _managed_settings() -> Json:
     }
 
 
-def _is_approved(managed: Json) -> bool:
+def _is_enabled(settings: Json, market: Path) -> bool:
+    source = mapping(mapping(mapping(settings.get("extraKnownMarketplaces")).get("memd")).get("source"))
+    return source.get("path") == str(market) and mapping(settings.get("enabledPlugins")).get(PLUGIN) is True
+
+
+def _is_approved(managed: Json, market: Path) -> bool:
     listed = [*managed.get("appendPlugins", []), *managed.get("prependPlugins", [])]
-    return PLUGIN in listed and mapping(managed.get("enabledPlugins")).get(PLUGIN) is True
+    return PLUGIN in listed and _is_enabled(managed, market)
 
 
 def _organisation_login() -> str:
