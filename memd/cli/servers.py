@@ -91,11 +91,11 @@ def ui(
     import uvicorn
 
     from memd.web.auth import AuthMiddleware
-    from memd.web.pages import site
+    from memd.web.site import listen, site
 
     wire = Wire()
     wire.get("/v1/health")
-    with socket.create_server(("127.0.0.1", port)) as listener:
+    with listen(port, wire) as listener:
         guarded = AuthMiddleware(
             site(wire), listener.getsockname()[1], lambda link: print(f"Another link: {link}", flush=True)
         )

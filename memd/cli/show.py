@@ -105,6 +105,8 @@ def _overview(report: Report, every: bool) -> Iterator["RenderableType"]:
     yield "\nCompactions"
     yield "\n".join(map(_compaction, report["compactions"][-_ROWS:])) or "None asked for yet."
     yield f"\n{fill(_upcoming(report['next']), width)}"
+    if report["withheld"]:
+        yield fill(f"It would not be served. {report['withheld']}", width)
 
 
 def _handover(report: Report) -> Iterator[str]:

@@ -127,7 +127,7 @@ class Engine:
             ModelRoutes(config, sessions, model, logins),
             ProjectRoutes(projects, briefings, takeovers, self.tidier),
             MemoryRoutes(refresher),
-            InspectionRoutes(refresher, Inspector(config.compact, commits, status)),
+            InspectionRoutes(refresher, Inspector(config.compact, access, commits, status)),
         ]
         self._faults_in, self._faults = anyio.create_memory_object_stream[tuple[Exception, str]](math.inf)
         self.app = application(routes, self._report)

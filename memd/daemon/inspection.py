@@ -1,23 +1,28 @@
 """What memd has done with a session, and would do next, as `memd show` and the page present it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from memd.config import Compact
 from memd.core.compaction.compact import Compaction, compact
-from memd.core.compaction.options import CompactOptions, Strategy
+from memd.core.compaction.options import CompactOptions, Strategy, summary_budget
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Entry, Kind, Origin
-from memd.core.conversation.spans import Span, entry_ref
+from memd.core.conversation.spans import Span, entry_ref, label, resolve
 from memd.core.errors import Declined, NotFound
+from memd.core.memory.facts import Line, key_of
 from memd.core.summary.handover import edited_topics
-from memd.core.summary.layout import span_author, span_summary
+from memd.core.summary.inputs import SummaryInput
+from memd.core.summary.layout import span_author, span_summary, write_summary
+from memd.core.text.clipping import both_ends
 from memd.core.text.marker import compaction_id_in
 from memd.core.text.tokens import estimate
 from memd.core.view.shape import Shape
 from memd.daemon.background import Pace
+from memd.daemon.sessions.access import Access, Need
 from memd.daemon.sessions.session import Session
 from memd.daemon.status import Status
 from memd.store.commits import CommitLog, Logged, Outcome
@@ -27,6 +32,8 @@ Report = dict[str, Any]
 KINDS = ("system", "summary", "person", "assistant", "tool calls", "tool output")
 _LENGTHS = {1: "long", 2: "medium", 3: "short", 4: "one line", 5: "left out"}
 _TITLE_CHARS = 160
+_NEIGHBOURS = 2
+_NEIGHBOUR_BYTES = 400
 MOST_POINTS = 300
 
 
@@ -35,6 +42,7 @@ class Inspector:
     """Reports on a held session."""
 
     settings: Compact
+    access: Access
     commits: CommitLog
     status: Status
 
@@ -53,6 +61,7 @@ class Inspector:
             "spans": spans,
             "compactions": [_compaction_row(number, one) for number, one in enumerate(logged, 1)],
             "strategy": self._strategy,
+            "withheld": self.access.refusal(Need.SERVE, session.state),
             "handover": _handover_row(session),
             "next": upcoming and _upcoming_row(session, upcoming),
             "timeline": {
@@ -66,10 +75,33 @@ class Inspector:
         }
 
     def span(self, session: Session, span: Span) -> Report:
-        row = _span_row(session, span, session.first_in_view(), self._next_compaction(session))
-        correction = session.inputs.overlay.corrected.get(span.range, "")
-        last = len(session.conversation.spans())
-        return row | {"summary": span_summary(session.inputs, span), "correction": correction, "of": last}
+        inputs, upcoming = session.inputs, self._next_compaction(session)
+        cut = upcoming.covered if upcoming else 0
+        pinned = replace(inputs, overlay=inputs.overlay.with_pin(span.range, True))
+        story = self._story(session, inputs, cut)
+        before = (one for one in inputs.history if one.start < span.start < one.stop)
+        chapters = {key_of("history", chapter.text) for chapter in before}
+        return _span_row(session, span, session.first_in_view(), upcoming) | {
+            "of": len(session.conversation.spans()),
+            "summary": span_summary(inputs, span),
+            "correction": inputs.overlay.corrected.get(span.range, ""),
+            "strategy": self._strategy,
+            "withheld": self.access.refusal(Need.SERVE, session.state),
+            "told": _within(span, story),
+            "told_earlier": "\n".join(line.text for line in story if line.key in chapters),
+            "told_if_pinned": _within(span, self._story(session, pinned, max(cut, span.stop))),
+            "kept_from": entry_ref(max(cut, span.start)) if cut < span.stop else None,
+        }
+
+    def surroundings(self, session: Session, ref: str) -> Report:
+        """The spans that a reference lies in, and the entries on either side of it, shortened."""
+        entries, spans = session.conversation.entries, session.conversation.spans()
+        start, stop = (found := resolve(ref, spans)).start, found.stop
+        return {
+            "spans": [span.ref for span in spans if span.start < stop and start < span.stop],
+            "before": [_entry_row(at, entries[at]) for at in range(start)[-_NEIGHBOURS:]],
+            "after": [_entry_row(at, entries[at]) for at in range(stop, len(entries))[:_NEIGHBOURS]],
+        }
 
     def compaction(self, session: Session, number: int) -> Report:
         """One logged compaction, with what the host wrote in its place if memd only observed."""
@@ -92,12 +124,29 @@ class Inspector:
         """Looking costs nothing, so a strategy that would call a model is shown by what it falls back on."""
         return "memory" if self.settings.strategy in ("memory", "auto") else "collapse"
 
+    def _options(self, session: Session) -> CompactOptions:
+        return self.settings.fill(CompactOptions(strategy=self._strategy), session.thresholds)
+
     def _next_compaction(self, session: Session) -> Compaction | None:
-        options = self.settings.fill(CompactOptions(strategy=self._strategy), session.thresholds)
         try:
-            return compact(session.inputs, session.thresholds, options)
+            return compact(session.inputs, session.thresholds, self._options(session))
         except Declined:
             return None
+
+    def _story(self, session: Session, inputs: SummaryInput, cut: int) -> Sequence[Line]:
+        """What a compaction at `cut` would tell of the spans before it."""
+        if not cut or self._strategy == "memory":
+            return ()
+        budget = summary_budget(session.thresholds, self._options(session))
+        return write_summary(inputs, session.conversation.spans(cut), budget).story
+
+
+def _within(span: Span, story: Sequence[Line]) -> str:
+    return "\n".join(line.text for line in story if span.start <= line.at < span.stop)
+
+
+def _entry_row(index: int, entry: Entry) -> Report:
+    return {"ref": entry_ref(index), "label": label(entry), "text": both_ends(entry.text, _NEIGHBOUR_BYTES)}
 
 
 def _upcoming_row(session: Session, upcoming: Compaction) -> Report:

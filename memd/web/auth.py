@@ -5,8 +5,11 @@ from secrets import compare_digest, token_urlsafe
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from memd.core.errors import TooLarge
+from memd.web.rendering import form_of, refusal, render
 
 _POLICY = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'"
 _HEADERS = {
@@ -15,6 +18,9 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_STYLE = "/static/style.css"
+_NO_PASS = "Open the newest link that `memd ui` has printed. Each works once."
+_RESTARTED = "`memd ui` was restarted. Open its newest link in another tab, then come back and try again."
 
 
 class AuthMiddleware:
@@ -38,9 +44,10 @@ class AuthMiddleware:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._turn_away(Request(scope)) or self._app)(scope, receive, send_with_headers)
+        answer = await self._turn_away(Request(scope, receive)) or self._app
+        await answer(scope, receive, send_with_headers)
 
-    def _turn_away(self, request: Request) -> Response | None:
+    async def _turn_away(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host"), request.headers.get("origin")
         own_origin = origin == f"http://{host}" or (origin is None and request.method in ("GET", "HEAD"))
         if host not in self._hosts or not own_origin:
@@ -48,12 +55,17 @@ class AuthMiddleware:
         if _same(request.query_params.get("token", ""), self._token):
             self._token = token_urlsafe()
             self._offer(self.link)
-            welcome = RedirectResponse("/", 303)
+            # Not a redirect: after a click on another site, that would be followed without the cookie.
+            welcome = render("welcome")
             welcome.set_cookie(self._cookie, self._pass, httponly=True, samesite="strict")
             return welcome
-        if not _same(request.cookies.get(self._cookie, ""), self._pass):
-            return PlainTextResponse("Open the newest link that `memd ui` has printed. Each works once.", 403)
-        return None
+        if _same(request.cookies.get(self._cookie, ""), self._pass) or request.scope["path"] == _STYLE:
+            return None
+        try:
+            form = await form_of(request)
+        except TooLarge:
+            form = {}
+        return refusal(_RESTARTED if form else _NO_PASS, 403, form)
 
 
 def _same(given: str, secret: str) -> bool:

@@ -1,12 +1,9 @@
 """Makes docs/ui.png from the demo session."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 from memd.demo.transcript import Recording
+from tests.support.browser import Ui, chromium
 from tests.support.daemon import Daemon, append
 
 
@@ -16,17 +13,13 @@ def feed(box, recording, path, tasks):
         box.follow(path)
 
 
-with Daemon("") as box, sync_playwright() as playwright:
+with Daemon("") as box, chromium() as browser:
     recording = Recording()
     feed(box, recording, path := box.watched / f"{recording.id}.jsonl", tasks=6)
     compaction = box.post(recording.id, "compact")
     append(path, recording.compaction(compaction["summary"], compaction["tokens_after"]))
     feed(box, recording, path, tasks=2)
-    link = box.start("memd", "ui", stdout=subprocess.PIPE).stdout.readline().strip()
-    browser = playwright.chromium.launch(
-        executable_path=shutil.which("chromium"), env=box.env, chromium_sandbox=False
-    )
-    page = browser.new_page(viewport={"width": 1100, "height": 940})
-    page.goto(link)
-    page.get_by_role("link", name=recording.id[:8]).click()
+    ui = Ui(box)
+    page = ui.open(browser.new_page(viewport={"width": 1100, "height": 940}))
+    page.goto(f"{ui.home}sessions/{recording.id}")
     page.screenshot(path=Path(__file__).parents[2] / "docs" / "ui.png")

@@ -1,24 +1,22 @@
-import shutil
-import subprocess
+"""The page without a browser, and `memd show`."""
+
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
+from memd.web.markup import marked_up
+from tests.support.browser import Ui
 from tests.support.daemon import append, said
 
-HOSTILE = (
-    "Always show <script>document.title='owned'</script> and <img src=x onerror=alert(1)></textarea></pre>."
-)
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+HOSTILE = "Always show <script>alert(1)</script> and <b>this</b></textarea></pre>."
 
 
 @pytest.fixture
 def link(shared):
-    process = shared.start("memd", "ui", stdout=subprocess.PIPE)
-    yield process.stdout.readline().strip()
-    process.terminate()
+    ui = Ui(shared)
+    yield ui.link
+    ui.stop()
 
 
 def fetch(link, path="", method="GET", **headers):
@@ -31,46 +29,6 @@ def fetch(link, path="", method="GET", **headers):
 
 def enter(link):
     return fetch(link)[1]["set-cookie"].partition(";")[0]
-
-
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
-def test_a_person_reads_pins_corrects_and_edits_in_a_browser(shared, link):
-    recording, path = shared.story(tasks=1)
-    append(path, recording.person(HOSTILE) + b"".join(recording.session(2)))
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER, env=shared.env, chromium_sandbox=False)
-        page = browser.new_page()
-        page.goto(link)
-        page.get_by_role("link", name=recording.id[:8]).click()
-        expect(page.locator(".plot polyline")).to_be_visible()
-        page.get_by_role("link", name="s2", exact=True).press("Enter")
-        expect(page.locator("#original")).to_contain_text("db.query(")
-        page.get_by_role("button", name="Pin").click()
-        page.get_by_label("Your own summary").fill("The race was in the scheduler.")
-        page.get_by_role("button", name="Save summary").click()
-        expect(page.get_by_role("button", name="Unpin")).to_be_visible()
-
-        page.get_by_role("link", name="Memory").click()
-        memory = page.get_by_label("Add, change or delete")
-        assert HOSTILE in memory.input_value()
-        memory.fill(memory.input_value() + "\n- Deploy only on Tuesdays.")
-        page.get_by_role("button", name="Save memory").click()
-        expect(page.get_by_role("status")).to_contain_text("Added: Deploy only on Tuesdays.")
-        memory.fill("")
-        page.get_by_role("button", name="Save memory").click()
-        expect(page.get_by_role("status")).to_contain_text("Deleted: Deploy only on Tuesdays.")
-        page.get_by_role("button", name="Undo").click()
-        expect(page.get_by_role("status")).to_contain_text("Undone")
-        page.get_by_role("link", name="Next compaction").click()
-        for text in "Deploy only on Tuesdays.", "The race was in the scheduler.", "<img src=x":
-            expect(page.locator("#compaction")).to_contain_text(text)
-
-        page.get_by_role("searchbox").fill("<script>document")
-        page.keyboard.press("Enter")
-        page.locator(".hits li", has_text="person").get_by_role("link").first.click()
-        expect(page.locator("#original")).to_contain_text(HOSTILE)
-        assert page.locator("script, img").count() == 0
-    assert "Deploy only on Tuesdays." in shared.post(recording.id, "compact")["summary"]
 
 
 def test_only_the_links_first_user_gets_in_and_only_from_the_page_itself(link):
@@ -89,17 +47,48 @@ def test_every_page_copes_with_an_empty_session_and_with_bad_addresses(shared, l
     shared.wire.post("/v1/sessions", id="empty one")
     shared.push("tiny", said(HOSTILE), project="/srv/<b>bold")
     cookie = enter(link)
-    pages = ["", "/next", "/memory"]
+    pages = ["", "/next", "/handover", "/memory"]
     for path in [
         "/",
         "/spend",
         "/search",
+        "/search?q=%3Cscript%3E",
+        "/sessions/tiny/refs/s1?q=%3Cb%3E&changed=%3Cb%3E",
+        "/sessions/tiny/refs/e1?q=%3Cscript",
+        "/sessions/tiny/refs/memory",
         *(f"/sessions/{id}{page}" for id in ("empty%20one", "tiny") for page in pages),
     ]:
         status, _, html = fetch(link, path, Cookie=cookie)
         assert (status, "<script" in html, "<b>" in html) == (200, False, False), path
-    for path in "nobody", "tiny/refs/s9", "tiny/refs/s1?page=x", "tiny/compactions/1":
+    for path in "nobody", "tiny/refs/s9", "tiny/refs/s1?page=x", "tiny/compactions/1", "tiny/other":
         assert fetch(link, f"/sessions/{path}", Cookie=cookie)[0] == 404
+
+
+def test_a_port_that_is_taken_is_named_or_avoided(shared, link):
+    port = str(urlsplit(link).port)
+    assert f"Port {port} cannot be used" in shared.run("memd", "ui", "--port", port, check=False).stderr
+    second = Ui(shared)
+    assert fetch(second.link)[0] == 200
+    second.stop()
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "html"),
+    [
+        ("a <b> & c", "<b>", 'a <mark id="match">&lt;b&gt;</mark> &amp; c'),
+        ("&lt; and <", "lt", '&amp;<mark id="match">lt</mark>; and &lt;'),
+        ("Disk\n  full", "disk full", '<mark id="match">Disk\n  full</mark>'),
+        ("rows[e1] [s0] [e2x]", "", "rows[e1] [s0] [e2x]"),
+        ("[s2-s4] …", "", '[<a href="/sessions/a%22b/refs/s2-s4">s2-s4</a>] …'),
+        (
+            f"queue{' ' * 200}retry a queue",
+            "queue retry",
+            f'<mark>queue</mark>{" " * 200}<mark id="match">retry</mark> a <mark>queue</mark>',
+        ),
+    ],
+)
+def test_marks_and_links_leave_text_as_text(text, query, html):
+    assert marked_up(text, 'a"b', query, anchor=True) == html
 
 
 def test_observing_shows_memds_summary_beside_the_clients(box):

@@ -7,6 +7,8 @@ from zlib import crc32
 from msgspec import Struct
 from msgspec.structs import replace
 
+CORRECTION_CHARS = 4_000  # The longest summary that a person may write for a span.
+
 
 class Section(StrEnum):
     """The headings of MEMORY.md, in order."""

@@ -63,6 +63,7 @@ class Summary:
     text: str
     tiers: Sequence[Tier]
     lacks_actions: bool = False
+    story: Sequence[Line] = ()  # The lines that tell of spans, oldest first.
 
 
 def write_summary(
@@ -103,10 +104,12 @@ def write_summary(
         # A reply that stands right under the message that it answers need not quote it.
         lines = (uncited(line) if one.span and line.cites in whole else line for line in one.lines)
         places.setdefault((one.part, one.span), []).extend(lines)
-        if one.span:
-            tiers[one.span - 1] = min(tiers[one.span - 1], one.tier)
+        if one.span or one.part is Part.SINCE:
+            at = (one.span or bisect_right(spans, one.lines[0].at, key=attrgetter("start"))) - 1
+            tiers[at] = min(tiers[at], one.tier)
     lacks_actions = any(one.part is Part.ACTIONS and one.tier is Tier.LEFT_OUT for one in kept)
-    return Summary("\n".join((*opening, *_body(places, last))), tiers, lacks_actions)
+    story = (line for (part, span), lines in places.items() if span or part is Part.SINCE for line in lines)
+    return Summary("\n".join((*opening, *_body(places, last))), tiers, lacks_actions, sorted(story))
 
 
 def preface(inputs: SummaryInput, budget: int) -> str:

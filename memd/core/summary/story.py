@@ -94,7 +94,8 @@ def outcome_candidates(
             continue
         for tier, priority in _SUMMARY_PRIORITIES.items():
             lines = [line for line in telling(inputs, span, author, tier) if line.at not in shown]
-            lines = lines or [Line(span.start, span.digest.routine)]
+            if not lines:
+                lines, tier = [Line(span.start, span.digest.routine)], Tier.ONE_LINE
             usual = worth(priority, age, inputs.risk(span)) + focus(lines[0].text)
             yield Candidate(
                 Priority.PINNED if span in pinned else usual, Part.STORY, span, lines, span.number, tier

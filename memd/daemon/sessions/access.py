@@ -34,13 +34,13 @@ class Access:
         self._pauses = pauses
 
     def allows(self, need: Need, where: SessionState | Place) -> bool:
-        return self._refusal(need, where) is None
+        return self.refusal(need, where) is None
 
     def require(self, need: Need, where: SessionState | Place) -> None:
-        if refusal := self._refusal(need, where):
+        if refusal := self.refusal(need, where):
             raise Declined(refusal)
 
-    def _refusal(self, need: Need, where: SessionState | Place) -> str | None:
+    def refusal(self, need: Need, where: SessionState | Place) -> str | None:
         if covers(self._config.watch.ignore, where.project, where.repository):
             return "This project is listed under `ignore` in memd's configuration."
         if need >= Need.FOLLOW and self._pauses.hold(where.id, where.parent, where.project):

@@ -1,11 +1,11 @@
 """A session's MEMORY.md: reading it, saving an edited copy, and undoing a save."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from starlette.requests import Request
 
+from memd.core.errors import MemdError
 from memd.core.memory import document
 from memd.core.memory.report import Report
 from memd.core.summary.memory_layout import memory_facts
@@ -16,7 +16,7 @@ from memd.store.memory_file import MAX_BYTES
 
 
 class _Copy(Struct, frozen=True):
-    text: Annotated[str, Meta(max_length=MAX_BYTES)]
+    text: str
     revision: str | None = None  # The one that it was made from. By default, the one that its marker names.
 
 
@@ -50,6 +50,10 @@ class MemoryRoutes:
     async def save(self, request: Request) -> Memory:
         """Take the edits in a copy of the file. With no edits, this only makes sure that the file exists."""
         copy = await body_of(request, _Copy)
+        if len(copy.text) > MAX_BYTES:
+            raise MemdError(
+                f"MEMORY.md may have {MAX_BYTES:,} characters at most, and this text has {len(copy.text):,}."
+            )
         async with self.refresher.fresh(request.path_params["id"]) as session:
             return await _rewritten(session, session.memory.save(copy.text, copy.revision))
 

@@ -8,6 +8,7 @@ from starlette.requests import Request
 
 from memd.core.conversation.spans import Span
 from memd.core.errors import Conflict, MemdError, NotFound
+from memd.core.memory.facts import CORRECTION_CHARS
 from memd.core.text.secrets import mask
 from memd.daemon.inspection import Inspector
 from memd.daemon.projects.memory import PathText
@@ -96,7 +97,7 @@ class SessionRoutes:
 
 class _SpanChange(Struct, frozen=True, forbid_unknown_fields=True):
     pinned: bool | None = None
-    summary: Annotated[str, Meta(max_length=4_000)] | None = None  # Empty to take a correction back.
+    summary: str | None = None  # Empty to take a correction back.
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,11 @@ class InspectionRoutes:
     async def compaction(self, request: Request) -> object:
         async with self.refresher.fresh(request.path_params["id"]) as session:
             return self.inspector.compaction(session, request.path_params["number"])
+
+    @route("GET", "/v1/sessions/{id}/around/{ref}")
+    async def surroundings(self, request: Request) -> object:
+        async with self.refresher.fresh(request.path_params["id"]) as session:
+            return self.inspector.surroundings(session, request.path_params["ref"])
 
     @route("GET", "/v1/sessions/{id}/spans/{ref}")
     async def span(self, request: Request) -> object:
@@ -131,12 +137,19 @@ class InspectionRoutes:
             if change.pinned is not None:
                 overlay = overlay.with_pin(span.range, change.pinned)
             if change.summary is not None:
-                overlay = overlay.with_correction(
-                    span.range, mask(change.summary.replace("\r\n", "\n").strip())
-                )
+                overlay = overlay.with_correction(span.range, _correction(change.summary))
             session.memory.keep(overlay)
             await session.sync_memory(Write.UPDATE)
             return self.inspector.span(session, span)
+
+
+def _correction(typed: str) -> str:
+    text = typed.replace("\r\n", "\n").strip()
+    if len(text) > CORRECTION_CHARS:
+        raise MemdError(
+            f"A summary may have {CORRECTION_CHARS:,} characters at most, and this one has {len(text):,}."
+        )
+    return mask(text)
 
 
 def _span(request: Request, session: Session) -> Span:

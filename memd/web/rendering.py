@@ -1,0 +1,48 @@
+"""Filling the templates, which escape everything, and reading back their forms."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import parse_qsl
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from memd.core.errors import TooLarge
+from memd.figures import ago, clock, thousands
+from memd.web.markup import address, marked_up, with_code
+
+_FORM_MEGABYTES = 8
+
+_templates = Environment(loader=PackageLoader("memd.web"), autoescape=True, undefined=StrictUndefined)
+_templates.filters |= {
+    "thousands": thousands,
+    "ago": ago,
+    "clock": clock,
+    "name": lambda path: PurePath(path).name,
+    "address": address,
+    "marked_up": marked_up,
+    "with_code": with_code,
+}
+
+
+def render(template: str, code: int = 200, /, **values: Any) -> Response:
+    html = _templates.get_template(f"{template}.html").render({"session": None, "query": ""} | values)
+    return HTMLResponse(html, code)
+
+
+def refusal(problem: str, code: int, form: Mapping[str, str] = {}) -> Response:
+    """A page that names the problem, and holds the refused `form` ready to be sent again."""
+    return render("problem", code, problem=problem, form=form)
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    """With the line ends that were typed: a browser sends each as CRLF."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _FORM_MEGABYTES * 2**20:
+            raise TooLarge(f"The page takes {_FORM_MEGABYTES} MB at most. Go back, and shorten the text.")
+    fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+    return {name: value.replace("\r\n", "\n") for name, value in fields}
