@@ -33,7 +33,7 @@ KINDS = ("system", "summary", "person", "assistant", "tool calls", "tool output"
 _LENGTHS = {1: "long", 2: "medium", 3: "short", 4: "one line", 5: "left out"}
 _TITLE_CHARS = 160
 _NEIGHBOURS = 2
-_NEIGHBOUR_BYTES = 400
+_NEIGHBOUR_BYTES = 240
 MOST_POINTS = 300
 
 
@@ -146,7 +146,8 @@ def _within(span: Span, story: Sequence[Line]) -> str:
 
 
 def _entry_row(index: int, entry: Entry) -> Report:
-    return {"ref": entry_ref(index), "label": label(entry), "text": both_ends(entry.text, _NEIGHBOUR_BYTES)}
+    text = " ".join(both_ends(entry.text, _NEIGHBOUR_BYTES).split())
+    return {"ref": entry_ref(index), "label": label(entry), "text": text}
 
 
 def _upcoming_row(session: Session, upcoming: Compaction) -> Report:

@@ -6,10 +6,10 @@ from typing import Any
 
 from memd.figures import clock, thousands
 
-LEFT, RIGHT, TOP, BOTTOM = 78, 980, 12, 200
+LEFT, RIGHT, TOP, BOTTOM = 96, 990, 14, 190
 _LONGEST_GAP_SECONDS = 300  # A night's sleep takes no more room than a coffee.
 _TICKS = 5
-_LABEL_WIDTH = 70
+_LABEL_WIDTH = 110
 
 
 def plot(report: dict[str, Any]) -> dict[str, Any] | None:

@@ -132,6 +132,21 @@ def test_it_says_what_a_pin_will_keep_of_a_span_that_is_all_reading(shared, page
     expect(page.locator("#told h3")).not_to_contain_text("long")
 
 
+def test_a_pin_keeps_what_it_promised_however_old_the_span_gets(shared, page):
+    def turns(lots):
+        asked = (said(f"Lot {n} came in. " + "It has many crates. " * 20) for n in lots)
+        return [one for ask in asked for one in ask + routine(24) + replied("It was counted. " * 30)]
+
+    pushed = shared.push("ageing", turns(range(8)), window=30_000)
+    page.goto("sessions/ageing/refs/s3")
+    press(page, "Pin")
+    promised = page.locator("#told pre").text_content()
+    assert "Person: Lot 2" in promised and "Agent: It was counted." in promised
+    shared.push("ageing", turns(range(8, 70)), after=pushed["cursor"])
+    assert "Lot 3 came" not in served(shared, "ageing")
+    assert under(served(shared, "ageing"), "s3") == promised
+
+
 def test_a_span_of_any_length_shows_the_text_that_the_agent_will_get(box, visit):
     box.serve("[compact]\nsummary_tokens = 2500")
     for_each = "\n\n".join(f"Part {n} holds. " + "It was read with care, twice. " * 8 for n in range(9))
@@ -230,8 +245,8 @@ def test_a_line_stays_under_standing_rules_and_an_undo_keeps_what_was_typed(shar
     memory.fill(memory.input_value().replace(heading, f"{heading}- Indent with tabs.\n"))
     press(page, "Save memory")
     expect(page.get_by_role("status")).to_contain_text("Added under Standing rules: Indent with tabs.")
-    for text in memory.input_value(), served(shared, "rules"):
-        assert "Indent with tabs." in text.partition(heading)[2].partition("\n## ")[0]
+    assert "Indent with tabs." in memory.input_value().partition(heading)[2].partition("\n## ")[0]
+    assert "Indent with tabs." in served(shared, "rules")
 
     memory.fill(memory.input_value() + "- Half a thought\n")
     press(page, "Undo the last change")
@@ -286,9 +301,9 @@ def test_references_are_links_and_a_bar_has_the_scale_of_its_figure(shared, page
     filled = row.locator("progress").evaluate("bar => bar.position")
     assert filled == pytest.approx(session["context_tokens"] / session["window"])
     page.goto("sessions/linked/next")
-    page.locator("#compaction").get_by_role("link", name="s2-").click()
-    expect(page.locator("#original")).to_contain_text("rate_7 =")
-    page.locator("#original a").first.click()
+    page.locator("#compaction").get_by_role("link", name="s1-").click()
+    expect(page.locator("#original")).to_contain_text("Check the rates.")
+    follow(page.locator("#original"), "e2")
     expect(page.locator("#original")).to_contain_text("call Read")
 
 

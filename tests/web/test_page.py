@@ -81,9 +81,9 @@ def test_a_port_that_is_taken_is_named_or_avoided(shared, link):
         ("rows[e1] [s0] [e2x]", "", "rows[e1] [s0] [e2x]"),
         ("[s2-s4] …", "", '[<a href="/sessions/a%22b/refs/s2-s4">s2-s4</a>] …'),
         (
-            f"queue{' ' * 200}retry a queue",
+            f"queue{'.' * 200}retry a queue",
             "queue retry",
-            f'<mark>queue</mark>{" " * 200}<mark id="match">retry</mark> a <mark>queue</mark>',
+            f'<mark>queue</mark>{"." * 200}<mark id="match">retry</mark> a <mark>queue</mark>',
         ),
     ],
 )
@@ -108,7 +108,8 @@ def test_show_fits_80_columns_and_pins_and_corrections_last(shared):
     assert all(part in printed for part in ("tool output", "compact 167K ^", "served", "next compaction"))
     report = shared.report("show", id)
     assert sum(report["context"].values()) == report["session"]["context_tokens"]
-    assert shared.report("pin", id, "s1")["next"] == "long"
+    pinned = shared.report("pin", id, "s1")
+    assert pinned["pinned"] and pinned["told"] == pinned["summary"]
     assert shared.report("correct", id, "s1", "It was a race.")["author"] == "person"
     assert "It was a race." in shared.post(id, "compact", summary_tokens=1_000)["summary"]
     assert shared.report("correct", id, "s1", "")["author"] == "code"

@@ -66,12 +66,23 @@ def author_of(inputs: SummaryInput, span: Span, withdrawals: Withdrawals) -> Aut
 def telling(inputs: SummaryInput, span: Span, author: Author, tier: Tier) -> list[Line]:
     """All that `author` says of a span, at one length."""
     if author == "code":
-        return [line for one in span.digest.excerpts for line in _lines(inputs, one, tier)]
+        return [line for one in _excerpts(inputs, span) for line in _lines(inputs, one, tier)]
     if author == "person":
         label, text = "Summary, corrected by hand", inputs.overlay.corrected[span.range]
     else:
         label, text = "Summary", inputs.insights[span.key].summaries[tier - 1]
     return [Line(span.stop - 0.5, f"{label}: {one_line(text, _SUMMARY_BYTES[tier - 1])}")]
+
+
+def _excerpts(inputs: SummaryInput, span: Span) -> list[Excerpt]:
+    """The documents that were read in a span, unless their files were deleted by hand, and its messages."""
+    documents = (
+        one
+        for one in inputs.conversation.ledger.dialogue.documents
+        if span.start <= one.at < span.stop
+        and not any(f"file:{path}" in inputs.overlay.hidden for path in one.paths)
+    )
+    return [*documents, *span.digest.excerpts]
 
 
 def outcome_candidates(
@@ -118,8 +129,7 @@ class _Outcomes:
         self._next_closing: Excerpt | None = None
 
     def of(self, span: Span) -> Iterator[Candidate]:
-        documents = [one for one in self._ledger.dialogue.documents if span.start <= one.at < span.stop]
-        for one in reversed((*documents, *span.digest.excerpts)):
+        for one in reversed(_excerpts(self._inputs, span)):
             if one.lengths:
                 boost, is_needed = self._focus(one.lengths[0].text), self._is_needed(one)
                 if (boost or is_needed) and one.at not in self._shown:
@@ -130,10 +140,6 @@ class _Outcomes:
 
     def _is_needed(self, one: Excerpt) -> bool:
         """A closing message sums up its turn. What came before it counts only while there is none."""
-        if one.voice is Voice.DOCUMENT and any(
-            f"file:{path}" in self._inputs.overlay.hidden for path in one.paths
-        ):
-            return False
         size, closing = _size(one), self._next_closing
         summed_up = _size(closing) if closing and not self._is_answered(one, closing) else 0
         if one.voice is Voice.CLOSING:  # When reports wake an agent, it closes several turns for one request.
@@ -198,6 +204,9 @@ def quote_candidates(
     for quote, line in likely.items():
         if quote.at < cut and quote.at not in shown:
             yield _told(quote, line, Priority.LIKELY_RULE)
+    for quote in _pinned_quotes(inputs):
+        if quote.at < cut and quote.at not in shown:
+            yield _told(quote, quote.lengths[1], Priority.PINNED)
     for age, quote in enumerate(reversed(quotes)):
         if room < 0 and not focus.terms:
             yield from _message(quotes[0], 0, focus, likely) if quotes[0].at not in shown else ()
@@ -207,6 +216,12 @@ def quote_candidates(
             yield from _message(quote, 0 if quote is quotes[0] else age / _SLOWER, focus, likely)
             if not quote.typed and age < _FRESH_MESSAGES:
                 yield _told(quote, quote.lengths[-1], worth(Priority.OUTCOME_WHOLE, age))
+
+
+def _pinned_quotes(inputs: SummaryInput) -> Iterator[Quote]:
+    for span in inputs.conversation.sealed if inputs.overlay.pinned else ():
+        if span.range in inputs.overlay.pinned:
+            yield from inputs.conversation.ledger.quotes_in(span.start, span.stop)
 
 
 def _message(quote: Quote, age: float, focus: Focus, likely: Collection[Quote]) -> Iterator[Candidate]:
@@ -221,7 +236,8 @@ def _message(quote: Quote, age: float, focus: Focus, likely: Collection[Quote]) 
 
 
 def _told(quote: Quote, line: Line, value: float) -> Candidate:
-    return Candidate(value, Part.STORY, quote.at, (line,), quote.span)
+    outgrown = sum(len(line.text) > size for size in _SUMMARY_BYTES[1:])
+    return Candidate(value, Part.STORY, quote.at, (line,), quote.span, Tier(Tier.ONE_LINE - outgrown))
 
 
 def pointer_candidates(
