@@ -105,7 +105,7 @@ def _overview(report: Report, every: bool) -> Iterator["RenderableType"]:
     yield "\nCompactions"
     yield "\n".join(map(_compaction, report["compactions"][-_ROWS:])) or "None asked for yet."
     yield f"\n{fill(_upcoming(report['next']), width)}"
-    if report["withheld"]:
+    if report.get("withheld"):
         yield fill(f"It would not be served. {report['withheld']}", width)
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from memd.core.errors import TooLarge
+from memd.core.text.query import partial
 from memd.figures import ago, clock, thousands
 from memd.web.markup import address, marked_up, with_code
 
@@ -21,6 +22,7 @@ _templates.filters |= {
     "ago": ago,
     "clock": clock,
     "name": lambda path: PurePath(path).name,
+    "partial": partial,
     "address": address,
     "marked_up": marked_up,
     "with_code": with_code,

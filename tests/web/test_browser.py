@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memd.figures import thousands
+from memd.wire import Wire
 from tests.support.answers import LONG, answering, model_table
 from tests.support.browser import BROWSER, Ui, chromium
 from tests.support.checks import RULE
@@ -307,6 +308,22 @@ def test_references_are_links_and_a_bar_has_the_scale_of_its_figure(shared, page
     expect(page.locator("#original")).to_contain_text("call Read")
 
 
+def test_tabs_and_hits_are_named_for_their_session_and_a_partial_match_says_so(shared, page):
+    shared.push("named", said("Mend the <b>ferry</b> timetable.") + routine(8) + replied("It is mended."))
+    title = shared.get("named")["title"]
+    assert "<b>ferry</b>" in title
+    page.reload()
+    follow(page, title)
+    expect(page).to_have_title(f"{title} · Overview · memd")
+    follow(page, "Memory")
+    expect(page).to_have_title(f"{title} · Memory · memd")
+    follow(page, "Sessions")
+    search(page, "ferry timetable zeppelin")
+    expect(page.locator("h2")).to_contain_text("No exact match")
+    expect(page.locator(".hits li").first).to_contain_text(title)
+    expect(page.locator(".hits .tag").first).to_contain_text("zeppelin")
+
+
 def test_a_models_summary_of_a_span_and_what_it_cost(box, visit):
     box.env["TEST_KEY"] = "not-a-key"
     with Loopback(answering()) as model:
@@ -333,7 +350,8 @@ def test_a_models_summary_of_a_span_and_what_it_cost(box, visit):
 @pytest.mark.skipif(bool(why_not("pi")), reason=why_not("pi") or "")
 def test_a_handover_and_the_compaction_that_a_real_client_committed(visit):
     with Sandbox("pi") as box, Loopback() as model:
-        model.script = SlowWriter(lambda: box.report("status")["sessions"][0]["handover_written"])
+        wire = Wire(box.places.socket)
+        model.script = SlowWriter(lambda: wire.get("/v1/status")["sessions"][0]["handover_written"])
         pi = Pi(box, model, 60_000, 8_000)
         box.run("memd", "setup", "pi", "--yes", "--no-service", "--offline", "--model", "host")
         box.serve()
@@ -359,4 +377,6 @@ def test_a_handover_and_the_compaction_that_a_real_client_committed(visit):
         follow(page, "Hand-over")
         expect(page.locator("#handover li")).to_have_text([GOAL])
         follow(page, "Spend")
-        expect(page.locator("main")).to_contain_text(thousands(box.report("status")["model"]["tokens_today"]))
+        spent = wire.get("/v1/status")["model"]["tokens_today"]
+        expect(page.locator("main")).to_contain_text(f"{thousands(spent)} of")
+        assert spent

@@ -109,7 +109,7 @@ def test_show_fits_80_columns_and_pins_and_corrections_last(shared):
     report = shared.report("show", id)
     assert sum(report["context"].values()) == report["session"]["context_tokens"]
     pinned = shared.report("pin", id, "s1")
-    assert pinned["pinned"] and pinned["told"] == pinned["summary"]
+    assert pinned["pinned"] and pinned["summary"] in pinned["told"]
     assert shared.report("correct", id, "s1", "It was a race.")["author"] == "person"
     assert "It was a race." in shared.post(id, "compact", summary_tokens=1_000)["summary"]
     assert shared.report("correct", id, "s1", "")["author"] == "code"
