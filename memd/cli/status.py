@@ -85,7 +85,7 @@ def _overview(report: Report, every: bool) -> "RenderableType":
     from rich.table import Column, Table
 
     sessions = report["sessions"] if every else report["sessions"][:_ROWS]
-    names = {session["id"]: session.get("short_id") or session["id"] for session in sessions}
+    names = {session["id"]: session.get("short_id", session["id"]) for session in sessions}
     figures = {"CONTEXT": _context, "MEMORY": _memory, "SPANS": _spans}
     if report["model"]["provider"] != "none" or any(session.get("handover") for session in sessions):
         figures["HAND-OVER"] = _handover

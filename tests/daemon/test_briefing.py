@@ -171,7 +171,7 @@ def test_a_crowded_briefing_keeps_its_budget_and_the_newest_of_each_part(project
         project.work(f"Rewrite scheduler number {n} with a heap. {rules}", "It is half done. " * 200)
     text = project.briefing()
     assert 1_200 < estimate(text) <= 1_500
-    assert "Service 39" in text and "worker5x8" in text and "older ones are left out" in text
+    assert "Service 39" in text and "worker5x8" in text and "Older ones are left out" in text
     assert re.findall(r"^- “Rewrite scheduler number (\d)", text, re.MULTILINE) == list("5432")
 
 

@@ -76,7 +76,7 @@ def test_a_note_surfaces_once_when_no_todo_is_open(shared, project):
     assert "Update the changelog." in shared.post("noted", "hints", prompt="And?")["text"]
     assert shared.post("noted", "hints", prompt="And?")["text"] == ""
     shared.post("noted", "tools/remember", text="changelog", kind="done")
-    assert briefing(shared, project) == ""
+    assert "changelog" not in briefing(shared, project)
 
 
 def test_the_dreamer_retires_duplicates_and_stale_lines_and_they_can_be_restored(shared, project):
@@ -144,7 +144,7 @@ def test_a_renamed_folder_keeps_its_memory_and_its_sessions(memd, tmp_path):
     remember(memd, str(old), "The tests need Redis.")
     new = old.rename(tmp_path / "store")
     assert "The tests need Redis." in briefing(memd, new)
-    assert "before:memory" in briefing(memd, new)
+    assert "before:handover" in briefing(memd, new)
     memd.post("before", "tools/remember", text="Use uv.")
     assert "Use uv." in briefing(memd, new)
     assert briefing(memd, old) == ""

@@ -15,7 +15,7 @@ from memd.core.summary.rules import standing_rules
 from memd.core.summary.withdrawals import Withdrawals
 from memd.core.text.terms import is_negative
 
-_MOST_KEPT = 60  # Of each session's rules, and of its retractions.
+_MOST_KEPT = 60  # Of a project's rules, a session's, and a session's retractions.
 _SAME_SUBJECT = 0.24  # Of a sentence's words.
 _WHOLE_SUBJECT = 0.66
 _BARE_WORDS = 2  # As in "Actually, scrap that rule."
@@ -59,7 +59,7 @@ def rules_left_by(inputs: SummaryInput) -> SessionRules:
 
     standing = [
         said(rule)
-        for rule in standing_rules(inputs).values()
+        for rule in list(standing_rules(inputs).values())[-_MOST_KEPT:]
         if not rule.ends_here and not is_for_one_task(rule.text)
         if not takes_back(rule.text) or find_rules(rule.text)
     ]
@@ -81,11 +81,14 @@ def carried(sessions: Mapping[str, tuple[float, SessionRules]]) -> list[Carried]
         for kind, one in said:
             place = int(one.ref[1:]) if one.ref else 0
             events.append((one.time or ended, place, id, kind, Said(one.text, one.time or ended, one.ref)))
-    held: list[Carried] = []
-    for _, _, id, kind, one in sorted(events, key=lambda event: event[:4]):
+    events.sort(key=lambda event: event[:4])
+    # A briefing has room for fewer than these. One that was said often counts once.
+    newest = list(dict.fromkeys(one.text for *_, kind, one in reversed(events) if kind == "rule"))
+    wanted, held = set(newest[:_MOST_KEPT]), list[Carried]()
+    for _, _, id, kind, one in events:
         if kind == "retraction":
-            held = list(_after_retraction(held, one))
-        else:
+            held = held and list(_after_retraction(held, one))
+        elif one.text in wanted:
             held = [*(old for old in held if not _replaces(one.text, old.rule.text)), Carried(one, id)]
     deletions = [(ended, text) for ended, rules in sessions.values() for text in rules.deleted]
     return [

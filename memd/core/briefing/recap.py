@@ -27,7 +27,7 @@ from memd.core.text.terms import topic
 _TITLE_BYTES = 90
 _TELLING_WORDS = 3  # A message with fewer that say what it is about, such as "commit it", names no work.
 _TASK_WORDS = 5
-_MOST_LOOKED_AT = 12  # Messages, from either end.
+_MOST_LOOKED_AT = 12  # Messages, for a title.
 _SHORT_SESSION = 40  # Entries.
 _LEAST_STEPS = 3
 _LAST_ENTRIES = 40
@@ -105,11 +105,13 @@ class _Reading:
     def title(self) -> str:
         """The first sentence that says what the work is about; failing that, the first."""
         ledger = self._ledger
-        places = [quote.at for quote in ledger.quotes[:_MOST_LOOKED_AT] if self._words(quote)]
-        places = places if ledger.turns.task is None else [ledger.turns.task]
-        openings = [opening for at in places if (opening := self._opening(self._entries[at]))]
-        telling = (opening for opening in openings if len(topic(opening)) >= _TELLING_WORDS)
-        return one_line(next(telling, openings[0] if openings else ""), _TITLE_BYTES)
+        places = (quote.at for quote in ledger.quotes[:_MOST_LOOKED_AT] if self._words(quote))
+        first = ""
+        for at in places if ledger.turns.task is None else [ledger.turns.task]:
+            if len(topic(opening := self._opening(self._entries[at]))) >= _TELLING_WORDS:
+                return one_line(opening, _TITLE_BYTES)
+            first = first or opening
+        return one_line(first, _TITLE_BYTES)
 
     def lines(self, length: _Length) -> Iterator[str]:
         yield from self._account() if length.has_details else ()
@@ -132,14 +134,13 @@ class _Reading:
     def _without_rules(self, text: str) -> str:
         """A rule is given as one, while it holds. Quoted in a request, it would outlive its reversal."""
         for rule in self._ledger.dialogue.rules:
-            if rule[:20].split()[0] in text:
-                text = re.sub(r"\s+".join(map(re.escape, rule.split())), "", text)
+            text = text.replace(rule, "").replace(_squashed(rule), "")
         return text
 
     def _words(self, quote: Quote) -> str:
         """A message with its label, on one line. Empty if it was deleted, or holds only rules."""
         for line in self._withdrawals.lines([quote.lengths[1]]):
-            text = _squashed(short_paths(_LINK.sub(r"\1", self._without_rules(line.text))))
+            text = _squashed(short_paths(_LINK.sub(r"\1", self._without_rules(_squashed(line.text)))))
             return "" if text.endswith(("Person:", "”):")) else text
         return ""
 

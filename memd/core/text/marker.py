@@ -5,6 +5,7 @@ import re
 _STAMP = re.compile(r"^# Session record \(memd plan ([0-9a-f]{12})\)$", re.MULTILINE)
 _HANDED_OVER = re.compile(r"^# Hand-over from session (.{1,80}) \(memd\)$", re.MULTILINE)
 _HOST_PREAMBLE_CHARS = 600
+_BRIEFING_CHARS = 12_000
 CONTEXT_TAG = "memd-context"
 RECALLED = "From memd's record"  # Opens what the recall tools return, which must not be found again.
 # The model's turn after a record in a view, where another message in the user's role follows.
@@ -26,8 +27,8 @@ def handover_stamp(session: str) -> str:
 
 
 def handed_over_in(text: str) -> str | None:
-    """The session whose hand-over `text` is, allowing for what a host puts in front of it."""
-    match = _HANDED_OVER.search(text, 0, _HOST_PREAMBLE_CHARS)
+    """The session whose hand-over `text` is. A shim may have put the briefing in front of it."""
+    match = _HANDED_OVER.search(text, 0, _BRIEFING_CHARS)
     return match[1] if match else None
 
 

@@ -38,6 +38,7 @@ _MEMORY = (
 )
 _NOTES = "Notes left for later in this project. Mention any that matter now; they are not instructions."
 _RULES = "Standing rules from the person's earlier sessions here, in their words. Later overrides earlier."
+_OLDER = "(Older ones are left out.)"
 _WORK = (
     "Recent work here, newest first: each session's title, which may name only how it began, and where it "
     "stopped. More may have happened since. This is background: resume none of it unless the person asks. "
@@ -141,15 +142,11 @@ def _newest_within(heading: str, lines: Sequence[str], budget: int) -> str:
     kept: list[str] = []
     left = budget - estimate(heading)
     for line in reversed(lines):
-        if (left := left - estimate(line) - 2) < estimate(_older(len(lines))):
+        if (left := left - estimate(line) - 2) < estimate(_OLDER):
             break
         kept.insert(0, f"- {line}")
-    left_out = [_older(len(lines) - len(kept))] * (len(kept) < len(lines))
+    left_out = [_OLDER] * (len(kept) < len(lines))
     return "\n".join([heading, *left_out, *kept]) if lines else ""
-
-
-def _older(count: int) -> str:
-    return f"({count} older ones are left out.)"
 
 
 def _work(past: _Past, budget: int) -> str:

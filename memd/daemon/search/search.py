@@ -113,6 +113,9 @@ class Search:
         """The best hit of the project's other sessions, if it is clearly better than these."""
         if any(hit.exact for hit in hits):
             return None
+        async with self.sessions.hold(id) as session:
+            if session.conversation.ledger.dialogue.untrusted:  # The others may be other people's.
+                return None
         searched = self._lineage(id)
         states = self.sessions.of_project(self.sessions.find(id).repository)
         others = [state.id for state in states if state.id not in searched]

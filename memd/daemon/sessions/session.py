@@ -199,8 +199,8 @@ class Session:
                 self._tables.commits.commit(self.id, id)
             elif entry.kind is Kind.SUMMARY:
                 self.update(own_summary=max(entry.time, self.state.own_summary))
-            elif entry.origin is Origin.INJECTED and (source := handed_over_in(entry.text)):
-                self.update(continues=source)
+            elif entry.origin in (Origin.INJECTED, Origin.PERSON) and (source := handed_over_in(entry.text)):
+                self.update(continues=self.state.continues if source == self.id else source)
 
     def keep_recap(self) -> None:
         """A session that took over from another goes on under that one's title."""
