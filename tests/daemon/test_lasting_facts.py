@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import replied, routine, said
-from tests.support.handovers import handover
+from tests.support.handovers import GOAL, handover
 
 REDIS, MOVED = "The tests need a Redis on port 6379.", "The tests need a Redis on port 6380."
 BILLING = "The staging database is shared with billing."
@@ -32,7 +32,8 @@ def test_they_are_marked_with_their_source_and_a_later_one_replaces_an_earlier(m
     assert first.startswith("(model, monday:s1-s") and first.endswith(REDIS)
     assert texts(hand_over(memd, "tuesday", MOVED, BILLING)) == [BILLING, MOVED]
     assert "of monday" in memd.expand_all("tuesday", first.removeprefix("(model, ").partition(")")[0])
-    assert "- (model, tuesday:s1" in memd.run("memd", "project", "--briefing").stdout
+    briefing = memd.run("memd", "project", "--briefing").stdout
+    assert "- (model, tuesday:s1" in briefing and f"Goal, by a model: {GOAL}" in briefing
 
 
 @pytest.mark.parametrize("edit", ["", "The tests need a Redis on port 7000."])

@@ -19,7 +19,7 @@ from memd.demo.transcript import Recording
 from memd.hosts.files import read_to_restore
 from memd.store.database import open_database
 from memd.store.projects import Projects
-from memd.store.tables import Pauses
+from memd.store.tables import Pauses, Recaps
 from tests.support.daemon import append
 from tests.support.sandbox import wait_for
 
@@ -81,8 +81,10 @@ def test_an_unanswered_privacy_prompt_stops_only_what_needs_the_folder(box, db, 
     for name in "scandir", "stat", "lstat", "open":
         monkeypatch.setattr(os, name, prompting(getattr(os, name)))
     try:
-        sessions = Engine(box.places, settings, db).sessions
-        assert "Tuesdays" in Briefings(access, sessions, memory).after_compaction(sessions.find(state.id))
+        engine = Engine(box.places, settings, db)
+        sessions = engine.sessions
+        briefings = Briefings(access, sessions, engine.refresher, Recaps(db), memory)
+        assert "Tuesdays" in briefings.after_compaction(sessions.find(state.id))
         assert read_to_restore(file) is None
         with pytest.raises(Declined, match="waiting for permission"):
             sessions.for_pushes("new", str(box.project / "part"))

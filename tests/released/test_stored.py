@@ -15,6 +15,7 @@ from memd.client import Client
 from tests.released import FIXTURES, ROOT, stored
 from tests.released.stored import FOLLOWED, PUSHED
 from tests.support.daemon import Daemon, append, routine, said
+from tests.support.sandbox import wait_for
 from tests.support.transcripts import PROJECT
 
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
@@ -90,6 +91,13 @@ def test_project_memory_and_a_pause_are_kept():
         assert project["notes"] == [stored.REMEMBERED["note"]]
         assert stored.REMEMBERED["memory"] in box.wire.post("/v1/briefing", project=PROJECT)["text"]
         assert [scope.get("project") for scope in box.status()["paused"]] == [stored.PAUSED]
+
+
+def test_its_sessions_get_titles_and_are_in_the_briefing():
+    with upgraded() as box:
+        assert wait_for(lambda: box.listed(FOLLOWED)["title"])
+        ref = f"[{box.listed(FOLLOWED)['short_id']}:handover]"
+        assert ref in box.wire.post("/v1/briefing", project=PROJECT)["text"]
 
 
 def test_a_followed_session_goes_on_from_where_it_was():
