@@ -99,6 +99,8 @@ def test_the_others_continue_at_the_keyboard_and_their_tools_reach_back(sandbox,
     terminal = client.at_the_keyboard()
     terminal.enter("/memd continue")
     terminal.shows("Taking over")
+    if kind is OpenCode:
+        terminal.shows("0% used")  # Keys are lost while it changes to the new session's screen.
     if kind is OpenCode2:
         terminal.press("Escape")
     worker.steps.append(Call("memd_expand", {"ref": f"{id}:s1"}))

@@ -27,7 +27,7 @@ class Terminal:
         self._sandbox = sandbox
         self._socket = sandbox.root / f"tmux{next(_numbers)}"
         sandbox.start(TMUX, "-S", self._socket, "-f", os.devnull, "-u", "-D")
-        wait_for(self._socket.exists)
+        wait_for(lambda: not sandbox.run(TMUX, "-S", self._socket, "show", "-s", check=False).returncode)
         self._tmux("set", "-g", "history-limit", "10000", ";", "set", "-g", "remain-on-exit", "on")
         size = "-x", str(COLUMNS), "-y", str(ROWS)
         self._pid = int(self._tmux("new-session", "-d", *size, "-P", "-F", "#{pane_pid}", "env", *command))
