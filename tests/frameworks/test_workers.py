@@ -1,5 +1,6 @@
 """Two processes that share nothing but LangGraph's checkpoints in a real PostgreSQL."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +38,7 @@ def test_they_take_turns_on_one_prefix_and_one_is_killed_just_after_it_folds(san
             clerk.steps.clear()
             clerk.steps.extend(steps)
             workers[0].kill()
-            workers[0].wait()
+            workers[0].wait()  # It must not read the reply.
         return reply
 
     model.script = kill_at_the_third_fold
@@ -46,7 +47,7 @@ def test_they_take_turns_on_one_prefix_and_one_is_killed_just_after_it_folds(san
         clerk.work(2)
         if say(workers[0], f"Check batch {turn}." if turn else RULE) != "Done.":
             break
-    assert workers[0].returncode == -9
+    assert workers[0].wait(30) == -signal.SIGKILL
 
     survivor, lost = workers[1], len(clerk.turns) - 1
     assert say(survivor, "") == "Done."
