@@ -53,7 +53,9 @@ def _linked(text: str, session: str) -> Markup:
 def _matches(query: Query, text: str) -> list[re.Match[str]]:
     """The query as it was typed; failing that, in any case; failing that, its words."""
     phrase = r"\s+".join(map(re.escape, query.text.split()))
-    parts = sorted({part for word in query.words for part in terms(word)}, key=len, reverse=True)
+    words = {part for word in query.words for part in (terms(word) if word.isascii() else [word])}
+    words |= {typed for typed in query.text.split() if not typed.isascii()}
+    parts = sorted(words, key=len, reverse=True)
     for pattern, flags in (phrase, 0), (phrase, re.I), ("|".join(map(re.escape, parts)), re.I):
         if pattern and (found := list(re.finditer(pattern, text, flags))):
             return found

@@ -78,6 +78,7 @@ def test_a_port_that_is_taken_is_named_or_avoided(shared, link):
         ("a <b> & c", "<b>", 'a <mark id="match">&lt;b&gt;</mark> &amp; c'),
         ("&lt; and <", "lt", '&amp;<mark id="match">lt</mark>; and &lt;'),
         ("Disk\n  full", "disk full", '<mark id="match">Disk\n  full</mark>'),
+        ("数据库的数字", "数据库 迁移", '<mark id="match">数据库</mark>的数字'),
         ("rows[e1] [s0] [e2x]", "", "rows[e1] [s0] [e2x]"),
         ("[s2-s4] …", "", '[<a href="/sessions/a%22b/refs/s2-s4">s2-s4</a>] …'),
         (
