@@ -164,7 +164,7 @@ def test_expanding_while_a_session_is_forgotten_writes_nothing_back(box, monkeyp
         engine = Engine(box.places, config.load(box.places.config), db)
         id = engine.watcher.follow(str(transcript.save(box.project))).id
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(expand, Expander(engine.sessions, engine.refresher, None), id)
+            tasks.start_soon(expand, Expander(engine.sessions, engine.refresher, None, None), id)
             assert await anyio.to_thread.run_sync(reading.wait, 20)
             await engine.retention.forget(engine.sessions.all(), [])
 

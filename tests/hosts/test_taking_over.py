@@ -38,7 +38,9 @@ def stop_in_claude_code(sandbox, model, worker):
         claude.quit()
         worker.steps.clear()
     worker.turns.clear()
-    return next(one["short_id"] for one in sandbox.report("status")["sessions"] if one["title"] == TASK)
+    last = sandbox.report("status", ".")
+    assert last["title"] == TASK
+    return last["short_id"]
 
 
 def assert_taken_over(sandbox, request):

@@ -112,7 +112,8 @@ class Refresher:
             has_grown = state.transcript and last_written(Path(state.transcript)) != state.last_written
             return bool(has_grown or session.unpublished or session.memory.unread())
         _, _, saved = signature(self._sessions.folder_of(state.id) / NAME) or (0, 0, 0)
-        return state.id in self._backlog.to_refresh or saved / 1e9 > state.memory_written
+        is_unread = bool(state.transcript) and not state.cursor and not state.problem
+        return is_unread or state.id in self._backlog.to_refresh or saved / 1e9 > state.memory_written
 
     def retry_failed(self) -> None:
         """Try again the sessions whose last turn failed: a full disk may have room again."""
