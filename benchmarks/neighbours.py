@@ -17,6 +17,7 @@ from benchmarks.rig import rig, until_quiet
 from memd.core.memory.project_lines import ProjectLine
 from memd.demo.transcript import Recording
 from tests.support.daemon import Daemon, append
+from tests.support.sandbox import wait_for
 
 random = Random(0)
 
@@ -51,9 +52,8 @@ ROWS: dict[str, Callable[[Recording], bytes]] = {
 
 
 def longest_hold_up(box: Daemon, other: str, action: Callable[[], object]) -> float:
-    """From the start of `action` until the background work that follows it has ended too."""
     with ThreadPoolExecutor() as pool:
-        work, waits = pool.submit(lambda: (action(), time.sleep(6), until_quiet(box, share=0.3))), [0.0]
+        work, waits = pool.submit(action), [0.0]
         while not work.done():
             waits.append(spent(box, lambda: box.post(other, "compact")))
             time.sleep(0.005)
@@ -62,11 +62,13 @@ def longest_hold_up(box: Daemon, other: str, action: Callable[[], object]) -> fl
 
 
 def take_in(box: Daemon, recording: Recording, path: Path, rows: bytes) -> None:
-    """A compaction is asked for at once, and another when the rows have become history."""
+    """A compaction is asked for at once, and another when the rows are history. Then all is indexed."""
     append(path, rows)
     box.post(recording.id, "compact")
     append(path, b"".join(recording.session(2)))
     box.post(recording.id, "compact")
+    append(path, recording.person("Mind the xylophone.") + recording.assistant("I will."))
+    wait_for(lambda: box.search("xylophone", session=recording.id), seconds=300)
 
 
 def measure() -> Iterator[Figure]:
@@ -74,7 +76,7 @@ def measure() -> Iterator[Figure]:
         other = box.serve("").story(len(ROWS), tasks=6)[0].id
         for seed, (name, rows) in enumerate(ROWS.items()):
             recording, path = box.story(seed)
-            until_quiet(box)
+            until_quiet(box, seconds=1)
             action = partial(take_in, box, recording, path, rows(recording))
             yield Figure(name, longest_hold_up(box, other, action), "ms", "<= 50")
         project = str(box.project)

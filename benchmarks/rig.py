@@ -40,10 +40,10 @@ def processor_seconds(pid: int) -> float:
     )
 
 
-def until_quiet(box: Daemon, seconds: float = 6, share: float = 0.03) -> None:
-    """Wait until background work, such as indexing, has ended: it takes under this `share` of a core."""
+def until_quiet(box: Daemon, seconds: float = 6) -> None:
+    """Wait until background work, such as indexing, has ended."""
     used = -math.inf
-    while (now := processor_seconds(box.daemon.pid)) - used > share * seconds:
+    while (now := processor_seconds(box.daemon.pid)) - used > 0.03 * seconds:
         used = now
         time.sleep(seconds)
 

@@ -8,7 +8,7 @@ from memd.core.text.query import Query, spaced, terms, whole_names
 from memd.store.database import Database, pack, unpack
 
 _CANDIDATES = 100
-_STEP_PASSAGES = 8
+_STEP_PASSAGES = 3
 _STEP_PAGES = 100
 _WORN_BYTES = 2_000  # Of the index's list of levels, in which an empty one takes two.
 _PASSAGE = "passages.session, ref, label, page, text"

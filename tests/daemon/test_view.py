@@ -13,6 +13,8 @@ class Followed:
         self.daemon, self.transcript, self.folder = daemon, transcript, folder
         if isinstance(transcript, Pi):  # Under one id, the daemon would take it for a copy of the last.
             transcript.rows[0]["id"] = folder.name
+        else:
+            transcript.id = folder.name
         transcript.person(RULE)
         path = str(transcript.save(folder))
         self.id = daemon.wire.post("/v1/sessions", transcript=path, window=60_000, max_output=4_000)["id"]

@@ -188,10 +188,11 @@ class OlderCodex(Codex):
 class OpenCode(Transcript):
     host = "opencode"
     suffix = ".json"
+    id = "trial"
 
     @property
     def data(self):
-        document = {"info": {"id": "trial", "directory": PROJECT}, "messages": self.rows}
+        document = {"info": {"id": self.id, "directory": PROJECT}, "messages": self.rows}
         return json.dumps(document, indent=1, ensure_ascii=False).encode() + b"\n"
 
     def add(self, role, *parts, **info):
