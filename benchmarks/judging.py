@@ -44,6 +44,7 @@ from memd.store.vocabulary import load_counter
 
 UNANSWERED = 3
 _ENTRIES_AFTER = 80
+_CALL_BYTES = 1_000  # Enough for a commit message or a small edit, which are the agent's own work.
 
 
 @dataclass
@@ -89,7 +90,8 @@ def rendered(entries: list[Entry], clip: int, *, for_reader: bool = False) -> li
         left_out = entry.kind is Kind.THINKING or (entry.origin, entry.kind) == (Origin.INJECTED, Kind.TEXT)
         if entry.text.strip() and entry.kind is not Kind.SUMMARY and not (for_reader and left_out):
             is_output = entry.kind in (Kind.CALL, Kind.RESULT, Kind.SKILL) or left_out
-            blocks.append(f"[{label(entry)}]\n{both_ends(entry.text, clip) if is_output else entry.text}")
+            size = max(clip, _CALL_BYTES) if entry.kind is Kind.CALL else clip
+            blocks.append(f"[{label(entry)}]\n{both_ends(entry.text, size) if is_output else entry.text}")
     return blocks
 
 
@@ -178,7 +180,7 @@ def main() -> None:
     )
     parser.add_argument("--request-clip", type=int, default=3_000, help="Bytes of each tool call and output.")
     parser.add_argument("--transcript-clip", type=int, default=1_000, help="The same, around the cut.")
-    parser.add_argument("--tail-clip", type=int, default=400, help="The same, in the tail.")
+    parser.add_argument("--tail-clip", type=int, default=400, help="Bytes of each output in the tail.")
     options = parser.parse_args()
     header, records = read(options.transcript)
     cuts = dict(enumerate((at for at, record in enumerate(records) if at and summary_in(record)), 1))

@@ -25,14 +25,14 @@ class Provider(StrEnum):
 
 
 _WHO_PAYS = {
-    Provider.host: "the session's own model, on your subscription or key: about what its compaction cost",
+    Provider.host: "the session's own model, on your subscription or key: about 3% more use",
     Provider.anthropic: "Anthropic's API: billed by the token to the key you give",
     Provider.openai: "an OpenAI-compatible API: billed by the token to the key you give, or free if local",
     Provider.none: "no model: code writes the summaries, nothing leaves this machine and nobody pays",
 }
 _RECOMMENDED = (
     "`memd setup --model host` is recommended: the session's own model then says what is done and what "
-    "remains, ahead of each compaction, for about what the client's own compaction cost."
+    "remains, once or twice ahead of each compaction, each time for about what the client's own cost."
 )
 
 Hosts = Annotated[

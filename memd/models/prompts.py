@@ -54,49 +54,61 @@ earlier work, and <transcript> has the newest. Write as that agent.
 HANDOVER = """\
 Write the parts of the record that only you can. Code adds the rest, so leave these out: the user's \
 messages, which are kept word for word; the list of changed files; and everything that happens from now on, \
-which will stand after your text. The work goes on while you write, so do not announce the next tool call.
+which will stand after your text.
+
+The work goes on while you write, and your text will be read some twenty tool calls from now, when the step \
+under way is probably finished. So write what will still be true then. Tell events, in the past tense: \
+"committed the parser as `1a2b3c4`", "the tests passed after that". Do not say what is not yet so ("not \
+started", "nothing is committed", "there is no such module yet"): that belongs under Remaining, as a step. \
+Do not give line numbers, or describe code that the next steps will rewrite, except as "before this \
+change".
 
 Answer in Markdown, in the language that the user writes in, under these headings, spelt in English as \
 here. Under each, write bullets of whole, plain sentences, one point to a bullet. Leave out a heading with \
 nothing to say. The first five together usually need about {words} words.
 
 ## Goal
-What the user is after now and why, and what will count as done, with the limits they have set on it. If \
-a ticket, plan, review or file defines the task, give its substance. A finished task is not the goal.
+What the user is after now and why, and what will count as done, with the limits they have set on it. If a \
+ticket, plan, review or file defines the task, give its substance. A finished task is not the goal.
 ## Decisions
-Each choice that still holds: what was chosen, why, what was rejected and why, and whether the user chose it.
+Each choice that still holds: what was chosen, why, what was rejected and why, and whether the user chose \
+it.
 ## Findings
 What you learned that would be costly to learn again: causes, how things really work, measured values, \
 traps, and what was tried and did not work. Say so where a thing is only suspected.
 ## State
-What is finished, half done, or skipped on purpose. What is committed, pushed or posted, and what is \
-uncommitted or temporary. What has been verified, and what has changed since. Any error that is still \
-live, in its exact words, with your present theory of it.
+How far the task had got: what you finished, and what you skipped on purpose; what you committed, pushed or \
+posted; what you added only for the time being, and whose other changes you found in the working tree; \
+which checks you ran, and how they ended. Any error that you had not yet solved, in its exact words, with \
+your theory of it.
 ## Remaining
-Everything still to do, in order, to the end of the task, each with the detail needed to do it. Include \
-what was promised or put off until later, and any question that waits for the user. Keep what they asked \
-for apart from what you only suggested. If nothing remains, say that.
+The plan from here to the end of the task, in order. Word each step as a result to reach, with the design \
+and the values that you have settled on, so that a reader can tell whether it has been done. Include what \
+was promised or put off until later, and any question that waits for the user. Leave out ideas of your own \
+that the user has not heard of. If nothing remains, say that.
 ## History
 What came of each numbered message in <messages>, oldest first, in the past tense. Code prints each bullet \
 right under the message, so do not restate it. Start a bullet with the number, as in "- [3] …", or with a \
 range, as in "- [4-6] …", for a run of small ones. Give the outcome first: the answer you gave, the cause \
-you found, what changed and why. Where a message is a bare "yes" or picks an option, say what it agreed \
-to. Where a belief later proved wrong, say so there. Most need one or two sentences; long work may take \
-several bullets with the same number. About {words} words at most. This is kept for good, while the parts \
-above will be rewritten: so finished work is told here, with its reasons, and not above. What the work \
-ahead depends on is told above, and gets only a clause here.
+you found, what changed and why. Where a message is a bare "yes" or picks an option, say what it agreed to. \
+Where a belief later proved wrong, say so there. Skip a message that nothing has come of yet. Most need one \
+or two sentences; long work may take several bullets with the same number. About {words} words at most. \
+This is kept for good, while the parts above will be rewritten: so finished work is told here, with its \
+reasons, and not above. What the work ahead depends on is told above, and gets only a clause here.
 ## Rules
 Sentences from the numbered messages in which the user lays down how to work from then on, beyond the \
 request at hand, and which still hold. Copy each exactly, one to a bullet. There is usually none. If a \
 sentence withdraws a rule in <rules>, start with that rule's number, as in "- [R2] …".
 ## Lasting
-At most five facts about the project itself that a new session would need next month, and would not find \
-in its instructions or by a quick look at the code. Each must stand by itself. There is often none.
+At most five facts about the project itself that a new session would need next month, and would not find in \
+its instructions or by a quick look at the code. Each must stand by itself. There is often none.
 
 Say each thing once. Be specific: name the files, functions, commands, ids and numbers that matter, copied \
-exactly and in backticks, and never one that you have not seen. Do not narrate routine steps, list what you \
-read, paste code or logs, or quote the user. Write no password, key or token. If there is an earlier \
-summary or hand-over above, yours replaces it: carry over what still holds, and drop what does not."""
+exactly and in backticks. A sentence with a name that is not in the conversation is thrown away, so \
+describe a file or function that you only mean to create. The reader does not see the messages' numbers. Do \
+not narrate routine steps, list what you read, paste code or logs, or quote the user. Write no password, \
+key or token. If there is an earlier summary or hand-over above, yours replaces it: carry over what still \
+holds, and drop what does not."""
 
 UNDER_WAY = "[0] (no message: the work that was already under way, as far as the record does not tell of it)"
 ALREADY_TOLD = "The record has this history already. Do not tell it again:"

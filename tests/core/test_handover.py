@@ -76,6 +76,22 @@ def test_the_history_follows_each_message_in_place_of_excerpts_and_the_handover_
     assert "tool calls: 20" in summary
 
 
+def test_once_the_work_has_moved_on_a_handover_no_longer_speaks_of_the_present(script):
+    one = written(script, handover(State="The first half was checked."))
+    assert in_order(served(script, one).summary, "\nGoal:", "\nRemaining:", "\nState:")
+    script.work(2)
+    assert in_order(
+        served(script, one).summary, "\nGoal:", "\nThe plan from there on", "\nHow far the work had"
+    )
+    script.person("Leave that, and rename the export.")
+    assert f"The goal before the person's newer messages:\n- {GOAL}" in served(script, one).summary
+
+
+def test_files_that_were_only_read_are_listed_only_without_a_handover(script):
+    assert "\n- src/part24.py" in served(script).summary
+    assert "\n- src/part24.py" not in served(script, written(script, handover())).summary
+
+
 @pytest.mark.parametrize("kilobytes", [0, 10, 40, 60])
 def test_the_tail_holds_every_round_that_the_handover_did_not_see(script, kilobytes):
     one = written(script, handover())
@@ -280,7 +296,9 @@ def test_one_is_begun_near_the_threshold_and_the_others_stay_within_their_share(
     every = rehearse(conversation, lambda _: THRESHOLD)
     assert THRESHOLD - 40_000 < every[-1].used <= THRESHOLD
     assert sum(one.due is Due.NEEDED for one in every) <= 1
-    assert len(every) == 1 or sum(price(one.used) for one in every) <= SHARE * session_cost(conversation)
+    assert sum(one.due is not Due.AT_REST for one in every) <= 2
+    at_rest = sum(price(one.used) for one in every if one.due is Due.AT_REST)
+    assert not at_rest or at_rest + price(THRESHOLD) <= SHARE * session_cost(conversation)
     assert any(one.due is Due.AT_REST for one in every) == (turn_every < calls)
 
 

@@ -37,7 +37,7 @@ class Priced(Struct, frozen=True):
 
 
 def priced(asked: list[Asked], original: Conversation) -> Priced:
-    needed = sum(one.due is Due.NEEDED for one in asked)
+    needed = sum(one.due is not Due.AT_REST for one in asked)
     return Priced(len(asked), needed, sum(price(one.used) for one in asked), session_cost(original))
 
 

@@ -1,7 +1,8 @@
 """When a hand-over is due, and what it costs.
 
 One is needed shortly before the threshold, early enough to be ready and late enough for the tail to hold
-every round after it. Any other is optional, and is written only while the session's share for them lasts.
+every round after it. A fresher one follows just before the threshold, because an account of work that has
+since moved on misleads. Any other is optional, and is written only while the session's share lasts.
 Prices are in uncached input tokens.
 """
 
@@ -14,7 +15,7 @@ from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Origin
 
 LEAD_TOKENS = 25_000  # How far under the threshold the needed one is begun.
-SHARE = 0.05  # Of a session's cost, for all its hand-overs together.
+SHARE = 0.05  # Of a session's cost. An optional hand-over keeps their sum within it.
 CACHE_READ = 0.1  # The price of a cached token, where an uncached one costs 1.
 OUTPUT_PRICE = 5
 PROMPT_TOKENS = 1_500  # The usual size of the added message,
@@ -25,7 +26,7 @@ _MOST_DOUBLINGS = 3
 # In leads:
 _REACH = 1.6  # What a tail can hold.
 _CLOSE = 0.4  # So near the threshold, a fresher one is worth having in mid-turn too.
-_NEWS = 0.4  # An optional one needs so much that the last has not seen.
+_NEWS = 0.4  # Any but the needed one waits for so much that the last has not seen.
 _RETRY = 0.15  # After an answer of no use the session must grow so much, and twice that after the next.
 
 
@@ -84,7 +85,9 @@ class Timing:
         if tokens(self.last_seen, seen) < lead * _NEWS:
             return None
         if left <= lead:
-            return Due.FRESHER if left <= lead * _CLOSE and self._affords(price(self.used)) else None
+            # A session that runs on past its threshold would otherwise ask without end.
+            is_allowed = left > 0 or self._affords(price(self.used))
+            return Due.FRESHER if left <= lead * _CLOSE and is_allowed else None
         affordable = self._affords(price(self.used) + price(self.threshold))  # The needed one is yet to come.
         return Due.AT_REST if affordable and not self.is_subagent else None
 

@@ -35,12 +35,14 @@ def with_handover(
     """The candidates for a summary of `spans`, once the hand-over has taken the place of what it tells."""
     if not (handover := inputs.handover) or not spans:
         return candidates
-    withdrawals = Withdrawals(inputs.overlay)
+    withdrawals, cut = Withdrawals(inputs.overlay), spans[-1].stop
+    later = inputs.conversation.entries[handover.seen :]
     return [
         *_rearranged(inputs, handover, candidates, spans, focus),
         *history_candidates(inputs, spans, withdrawals, focus, state.shown),
-        *_unseen_calls(inputs, range(handover.seen, spans[-1].stop), state, withdrawals),
-        *_topic_candidates(handover, _dating(inputs, handover, spans[-1].stop), withdrawals, focus),
+        *_unseen_calls(inputs, range(handover.seen, cut), state, withdrawals),
+        propose(Priority.HANDOVER, Part.HANDOVER, Line(-1, _dating(inputs, handover, cut)), boost=_STEP),
+        *_topic_candidates(handover, _titles(later), withdrawals, focus),
     ]
 
 
@@ -146,13 +148,23 @@ def _unseen_calls(
             yield propose(Priority.UNSEEN_CALL, Part.SINCE, line, age=age)
 
 
+def _titles(later: Sequence[Entry]) -> dict[str, str]:
+    """What the topics that speak of the present are called, once the session has moved on."""
+    titles: dict[str, str] = {}
+    if any(entry.kind is Kind.CALL for entry in later):
+        titles[Heading.STATE] = "How far the work had got by then"
+        titles[Heading.REMAINING] = "The plan from there on, of which the newer work may have done any part"
+    if any(entry.origin is Origin.PERSON for entry in later):
+        titles[Heading.GOAL] = "The goal before the person's newer messages"
+    return titles
+
+
 def _topic_candidates(
-    handover: Handover, dating: str, withdrawals: Withdrawals, focus: Focus
+    handover: Handover, titles: dict[str, str], withdrawals: Withdrawals, focus: Focus
 ) -> Iterator[Candidate]:
     """Each topic at ever greater lengths, so that a small budget has the start of every one."""
-    yield propose(Priority.HANDOVER, Part.HANDOVER, Line(-1, dating), boost=_STEP)
     for place, topic in enumerate(handover.topics):
-        title = Line(place, f"{one_line(topic.title, _TITLE_BYTES) or 'Account'}:")
+        title = Line(place, f"{titles.get(topic.title) or one_line(topic.title, _TITLE_BYTES) or 'Account'}:")
         points = [line._replace(text=f"- {line.text}") for line in _points(topic, place, withdrawals)]
         for age, point in enumerate(points):
             lines = [title, *points[: age + 1]]

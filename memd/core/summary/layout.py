@@ -161,7 +161,8 @@ def _candidates(inputs: SummaryInput, spans: Sequence[Span], budget: int, focus:
         *pointer_candidates(inputs, state.shown, outcomes),
         *outcomes,
         *reference.decision_candidates(inputs, budget, focus),
-        *reference.file_candidates(inputs, budget, focus),
+        # A hand-over names the files that were worth reading.
+        *reference.file_candidates(inputs, budget, focus, read=not inputs.handover or bool(focus.terms)),
         *reference.command_candidates(inputs, focus, state.shown),
     ]
     if withdrawals.withdrawn:

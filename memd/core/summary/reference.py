@@ -40,12 +40,14 @@ def decision_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iter
         yield propose(Priority.DECISION, Part.DECISIONS, line, age=age, boost=focus(fact.text))
 
 
-def file_candidates(inputs: SummaryInput, budget: int, focus: Focus) -> Iterator[Candidate]:
+def file_candidates(
+    inputs: SummaryInput, budget: int, focus: Focus, *, read: bool = True
+) -> Iterator[Candidate]:
     """Changed files and then read ones, newest first. Scratch files and installed ones matter least."""
     files, project = inputs.conversation.ledger.files, resolved(inputs.project)
     changed = list(islice(reversed(files.changed.items()), budget // _TOKENS_FOR_A_FILE + _MOST_READ))
     changed.sort(key=lambda item: is_scratch(item[0], project))
-    seen = list(islice(reversed(files.seen.items()), _MOST_READ))
+    seen = list(islice(reversed(files.seen.items()), _MOST_READ if read else 0))
     for place, (path, file) in enumerate(changed + seen):
         if file.change:
             is_minor = file.change is Change.DELETED or is_scratch(path, project)
