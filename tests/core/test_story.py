@@ -62,6 +62,19 @@ def test_an_account_given_before_the_last_call_outlasts_a_bare_sign_off():
     assert "wrong domain" in told and THEORY not in told
 
 
+def test_a_question_put_in_mid_turn_keeps_its_answer():
+    answer = "No, that was a mistake of mine: only the session's own cookie should be cleared."
+    script = investigating()
+    script.person("Wait, must logging out clear every cookie?")
+    script.add(Origin.ASSISTANT, Kind.THINKING, "It need not.")
+    script.assistant(answer)
+    script.work(2)
+    script.assistant("The tests of the session module all seem to use one shared fixture.")
+    script.work(2)
+    told = story(closed(script, CLOSING))
+    assert f"every cookie?\nAgent, mid-turn: {answer}" in told and "shared fixture" not in told
+
+
 def test_an_open_turn_has_its_findings_and_no_lead_in_without_its_outcome():
     told = story(investigating())
     assert re.search(rf"\(Here came the request .*\nAgent, mid-turn: {THEORY}\n", told)
