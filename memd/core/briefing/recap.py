@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from memd.core.briefing.carried import SessionRules, rules_left_by
 from memd.core.conversation.entries import Entry, Kind, Origin, Tool
-from memd.core.extract.files import Change
-from memd.core.extract.quotes import Quote
+from memd.core.extract.digest import without_announcement
+from memd.core.extract.files import Change, File
+from memd.core.extract.quotes import REPLY_WITHIN, Quote
 from memd.core.extract.rules import unbulleted
 from memd.core.handover.handover import Heading
 from memd.core.memory.facts import Line, key_of
@@ -27,7 +27,7 @@ from memd.core.text.terms import topic
 _TITLE_BYTES = 90
 _TELLING_WORDS = 3  # A message with fewer that say what it is about, such as "commit it", names no work.
 _TASK_WORDS = 5
-_MOST_LOOKED_AT = 12  # Messages, for a title.
+_MOST_LOOKED_AT = 12  # Messages for a title, and turns for the last work.
 _SHORT_SESSION = 40  # Entries.
 _LEAST_STEPS = 3
 _LAST_ENTRIES = 40
@@ -41,14 +41,22 @@ _MARKUP = re.compile(r"^(?:#{1,6} |<[\w-]{1,30}>)")
 class _Length(NamedTuple):
     """How much is told of where a session stopped."""
 
-    messages: int  # Of the person's, and of the agent's in a turn that did not end.
+    requests: int  # Of those put in during the last turn, besides its first and last message.
     message_bytes: int
     closing_bytes: int
     todos: int
     has_details: bool
 
 
-_LENGTHS = _Length(2, 170, 300, 2, False), _Length(3, 300, 800, 5, True), _Length(4, 520, 1_700, 8, True)
+_LENGTHS = _Length(1, 170, 300, 2, False), _Length(2, 300, 800, 5, True), _Length(3, 520, 1_700, 8, True)
+
+
+class _Exchange(NamedTuple):
+    """A turn that the person began, with any that reports woke after it."""
+
+    entries: range
+    quotes: list[Quote]  # Those that have words to show.
+    closing: int | None
 
 
 class Recap(Struct, frozen=True, omit_defaults=True):
@@ -89,6 +97,7 @@ class _Reading:
         self.asked_at = ledger.quotes[-1].at if ledger.quotes else 0
         first = max(len(entries) - _LAST_ENTRIES, 0)
         self.last = list(enumerate(entries[first:], first))
+        self._last_said = max((at for at, entry in self.last if _is_message(entry)), default=-1)
 
     def is_work(self) -> bool:
         entries, ledger = self._entries, self._ledger
@@ -115,10 +124,12 @@ class _Reading:
 
     def lines(self, length: _Length) -> Iterator[str]:
         yield from self._account() if length.has_details else ()
-        yield from self._requests(length.messages, length.message_bytes)
-        yield from self._stop(length.messages - 1, length.closing_bytes)
+        if exchanges := list(self._exchanges()):
+            yield from self._earlier(exchanges, length)
+            yield from self._requests(exchanges[0].quotes, length)
+        yield from self._stop(length.closing_bytes)
         yield from self._todos(length.todos)
-        yield from (*self._failures(), *self._files()) if length.has_details else ()
+        yield from (*self._failures(), *self._actions(), *self._files()) if length.has_details else ()
 
     def _opening(self, entry: Entry) -> str:
         if entry.kind in (Kind.ANSWER, Kind.REFUSAL, Kind.DOCUMENT):
@@ -144,38 +155,72 @@ class _Reading:
             return "" if text.endswith(("Person:", "”):")) else text
         return ""
 
-    def _requests(self, most: int, size: int) -> Iterator[str]:
-        """The last messages in a row. There are up to twice as many where none of them names the work."""
-        said: list[str] = []
-        named = False
-        for quote in islice(reversed(self._ledger.quotes), 2 * most):
-            if len(said) >= most and named:
-                break
-            if words := self._words(quote):
-                entry = self._entries[quote.at]
-                named |= entry.kind is not Kind.ANSWER and len(topic(entry.text[:1_000])) >= _TASK_WORDS
-                said.append(_clipped(words, size))
-        for age, words in reversed(list(enumerate(said))):
-            yield f"{'Earlier' if age else 'Last message'} — {words}"
+    def _names_work(self, quote: Quote) -> bool:
+        """Whether a message says what is wanted without leaning on what came before it."""
+        entry = self._entries[quote.at]
+        is_reply = entry.kind in (Kind.ANSWER, Kind.REFUSAL) or quote.lengths[0].cites
+        return not is_reply and len(topic(entry.text[:1_000])) >= _TASK_WORDS
 
-    def _stop(self, most: int, size: int) -> Iterator[str]:
+    def _exchanges(self) -> Iterator[_Exchange]:
+        """The last few, newest first."""
+        stop, closing = len(self._entries), None
+        for turn in reversed(self._ledger.turns.all[-_MOST_LOOKED_AT:]):
+            closing = turn.closing if closing is None else closing
+            if turn.asked:
+                quotes = self._ledger.quotes_in(turn.start, stop)
+                quotes = [*quotes[:1], *quotes[1:][-_MOST_LOOKED_AT:]]
+                yield _Exchange(range(turn.start, stop), list(filter(self._words, quotes)), closing)
+                stop, closing = turn.start, None
+
+    def _earlier(self, exchanges: list[_Exchange], length: _Length) -> Iterator[str]:
+        """The last exchange that named the work and the last that changed a file, each with its answer."""
+        last_edit = max((file.changed for _, file in self._changed()), default=-1)
+        named = [age for age, one in enumerate(exchanges) if any(map(self._names_work, one.quotes))]
+        edited = [age for age, one in enumerate(exchanges) if last_edit in one.entries and one.quotes]
+        ages = sorted({*named[:1], *edited} - {0}, reverse=True)[: 1 + length.has_details]
+        for age, next_age in zip(ages, [*ages[1:], 0], strict=False):
+            _, quotes, closing = exchanges[age]
+            request = next(filter(self._names_work, reversed(quotes)), quotes[0])
+            yield f"Earlier — {_clipped(self._words(request), length.message_bytes)}"
+            if closing is not None:
+                yield from self._said("What the agent answered then", closing, length.message_bytes)
+            if skipped := age - next_age - 1:
+                yield f"(Turns left out here: {skipped}.)"
+
+    def _requests(self, quotes: list[Quote], length: _Length) -> Iterator[str]:
+        """The person's messages in the last turn. One that was put in along the way has its reply."""
+        named = list(filter(self._names_work, quotes[1:-1]))[-length.requests :]
+        for quote in dict.fromkeys([*quotes[:1], *named, *quotes[-1:]]):
+            label = "Last message" if quote is quotes[-1] else "In the last turn"
+            yield f"{label} — {_clipped(self._words(quote), length.message_bytes)}"
+            if quote is not quotes[0] and (reply := self._reply_to(quote)) is not None:
+                yield from self._said("The agent's reply", reply, length.message_bytes)
+
+    def _reply_to(self, quote: Quote) -> int | None:
+        """What the agent said at once, unless it only announced a call, or is told anyway as the last."""
+        for at in range(quote.at + 1, min(quote.at + 1 + REPLY_WITHIN, len(self._entries))):
+            if _is_message(entry := self._entries[at]):
+                return at if at != self._last_said and without_announcement(entry.text) else None
+        return None
+
+    def _stop(self, size: int) -> Iterator[str]:
         turns = self._ledger.turns
         turn = turns.all[-1] if turns.all else None
         since = [(at, one) for at, one in self.last if at > self.asked_at and one.origin is Origin.ASSISTANT]
         closing = turn.closing if turn and turns.reply is None else turns.reply
         if closing is not None:
-            yield from self._said("The agent's last message", self._entries[closing], size)
+            yield from self._said("The agent's last message", closing, size)
         elif not since:
             yield "No answer to that is recorded."
         else:
             calls = [entry for _, entry in since if entry.kind is Kind.CALL and entry.tool is not Tool.TODO]
             step = f" Its last step: {self._step(calls[-1])}" if calls else ""
-            said = [entry for _, entry in since if entry.kind is Kind.TEXT and entry.text.strip()]
-            for entry in said[-most:]:
-                yield from self._said("The agent, while at work on that", entry, size // (most + 1))
+            if self._last_said > self.asked_at:
+                yield from self._said("The agent, while at work on that", self._last_said, size // 2)
             yield f"The record ends in the middle of the agent's turn.{step}"
 
-    def _said(self, label: str, entry: Entry, size: int) -> Iterator[str]:
+    def _said(self, label: str, at: int, size: int) -> Iterator[str]:
+        entry = self._entries[at]
         text = _squashed(short_paths(abridge(blocks(entry.text), size)))
         line = Line(0, f"{label}: {both_ends(inert(text), size + size // 4)}", key_of("finding", entry.text))
         yield from (kept.text for kept in self._withdrawals.lines([line]) if text)
@@ -213,12 +258,23 @@ class _Reading:
         for outcome in failed[-_MOST_FAILURES:]:
             yield f"Last run of this check: {one_line(str(outcome), 240)}"
 
+    def _actions(self) -> Iterator[str]:
+        """The last commit and the last push."""
+        actions = self._ledger.runs.actions
+        for run in dict.fromkeys(run for name, run in actions.items() if name in ("git commit", "git push")):
+            if run.outcome.key not in self._withdrawals.withdrawn:
+                edits = self._ledger.files.edits - run.edits
+                yield f"Version control (edits since: {edits}): {one_line(str(run.outcome), 240)}"
+
+    def _changed(self) -> Iterator[tuple[str, File]]:
+        for path, file in self._ledger.files.changed.items():
+            if file.changed >= 0 and not is_scratch(path, self.folder) and "/.git/" not in path:
+                yield path, file
+
     def _files(self) -> Iterator[str]:
-        changed = sorted(self._ledger.files.changed.items(), key=lambda item: -item[1].changed)
         paths = [
             relative(path, self.folder) + " (deleted)" * (file.change is Change.DELETED)
-            for path, file in changed
-            if file.changed >= 0 and not is_scratch(path, self.folder) and "/.git/" not in path
+            for path, file in sorted(self._changed(), key=lambda item: -item[1].changed)
             if f"file:{path}" not in self._withdrawals.withdrawn
         ]
         if paths:
@@ -234,6 +290,10 @@ class _Reading:
         for one in edited_topics(handover, self._inputs.overlay):
             if one.title == Heading.GOAL or (one.title == Heading.REMAINING and is_current):
                 yield f"{one.title}, by a model: {one_line(' '.join(one.points), _ACCOUNT_BYTES)}"
+
+
+def _is_message(entry: Entry) -> bool:
+    return (entry.origin, entry.kind) == (Origin.ASSISTANT, Kind.TEXT) and bool(entry.text.strip())
 
 
 def _clipped(message: str, size: int) -> str:

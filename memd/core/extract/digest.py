@@ -113,7 +113,7 @@ def _step(
             if not any(_approves(later, text) for later in entries[said + 1 : said + 4]):
                 yield excerpt(Voice.CLOSING, at, "Agent", text)
         else:
-            found = _without_announcement(text)
+            found = without_announcement(text)
             voice = Voice.FINDING if len(found.encode()) >= _LEAST_FINDING else Voice.EDITS
             if paths or voice is Voice.FINDING:
                 yield excerpt(
@@ -137,7 +137,7 @@ def _goes_on(entries: Sequence[Entry], at: int) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _without_announcement(text: str) -> str:
+def without_announcement(text: str) -> str:
     """A message without its last sentences, if they only say what the agent will do next."""
     for start, end in reversed(list(sentence_bounds(text))):
         sentence = text[start:end].replace("’", "'")

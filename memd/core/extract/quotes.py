@@ -11,6 +11,8 @@ from memd.core.text.clipping import both_ends, short_paths, shorten
 from memd.core.text.escaping import indented, one_line
 from memd.core.text.sentences import sentences
 
+REPLY_WITHIN = 2  # Entries. Thinking may come between a message and the agent's reply to it.
+
 _SHORT_MESSAGE = 2_000  # Characters. Up to here a message is kept as it is, pastes and all.
 _REPLY_BYTES = 100  # Only a message this short leans on the question before it.
 _CITED_BYTES = 500

@@ -12,7 +12,7 @@ from typing import Literal
 from memd.core.conversation.spans import Span
 from memd.core.extract.dialogue import Likely
 from memd.core.extract.digest import Excerpt, Voice
-from memd.core.extract.quotes import Quote
+from memd.core.extract.quotes import REPLY_WITHIN, Quote
 from memd.core.memory.facts import Line
 from memd.core.summary.budget import Candidate, Focus, Part, Tier
 from memd.core.summary.inputs import SummaryInput
@@ -31,7 +31,6 @@ _MOST_FILES = 6
 _WORTH_CUTTING = 50  # Characters. To save fewer, a sentence is not parted from its neighbours.
 _LIKELY_SHARE = 0.5
 _TERSE = 200  # Characters. A message this short acknowledges something, or says what is under way.
-_REPLY_WITHIN = 2  # Entries. Thinking may come between a message and the reply to it.
 _SLOWER = 5  # The person's words age this much more slowly than the agent's.
 _FRESH_MESSAGES = 4  # After this many more, a long plan or paste is history, and only outlined.
 _POINTER = "(Here came {}the request that is quoted under “Where the work stands”.)"
@@ -155,7 +154,7 @@ class _Outcomes:
             return True
         if one.voice is not Voice.FINDING:
             return False
-        if any(0 < one.at - asked <= _REPLY_WITHIN for asked in turn.asked[1:]):
+        if any(0 < one.at - asked <= REPLY_WITHIN for asked in turn.asked[1:]):
             return True  # It answers what the person put in, which the closing message seldom goes back to.
         is_cut_short = one.at < max(turn.asked, default=0)
         return is_cut_short and (size > _TERSE or self._is_answered(one, self._next))
