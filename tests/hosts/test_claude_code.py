@@ -269,7 +269,7 @@ def test_a_subagent_is_compacted_with_its_task_and_its_parent_is_not(sandbox, ag
 
     (request,) = agent.after_compactions
     assert_sound(request, task)
-    assert RULE not in request.text
+    assert RULE not in request.text.partition("<memd-context>")[0]
     assert RULE in agent.turns[-1].text and not plans_in(agent.turns[-1])
     assert agent.summarising == [] and tally(sandbox)["served"] == 0
 

@@ -121,6 +121,16 @@ def test_a_compaction_that_failed_covers_nothing(tmp_path):
     assert read(transcript.save(tmp_path)).texts() == ["Go."]
 
 
+def test_a_summary_behind_memds_notice_is_the_compaction(tmp_path):
+    notice = "memd: compacted 35K to 9K tokens in 10 ms"
+    hidden = {"type": "text", "text": "The record.", "synthetic": True, "metadata": {"memd_notice": notice}}
+    transcript = OpenCode()
+    transcript.add("user", {"type": "compaction"}, hidden)
+    transcript.say(notice, summary=True)
+    entries = [entry for record in read(transcript.save(tmp_path)).records for entry in record.entries]
+    assert [(entry.kind, entry.text) for entry in entries] == [(Kind.SUMMARY, "The record.")]
+
+
 def test_answers_refusals_and_skills_come_out_of_their_results(tmp_path):
     transcript = OpenCode()
     transcript.tool(

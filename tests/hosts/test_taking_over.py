@@ -38,6 +38,7 @@ def stop_in_claude_code(sandbox, model, worker):
         claude.quit()
         worker.steps.clear()
     worker.turns.clear()
+    wait_for(lambda: len(sandbox.report("status")["sessions"]) == 2)  # Their folder is new to the daemon.
     last = sandbox.report("status", ".")
     assert last["title"] == TASK
     return last["short_id"]

@@ -38,8 +38,9 @@ class SlowWriter:
             self.sides.append(request)
             if self.refuse:
                 return self.refuse(request)
+            goal = f"{GOAL} This is answer {len(self.sides)}."
             self.hold()
-            return Reply(handover(), usage=tokens_in(request))
+            return Reply(handover(goal), usage=tokens_in(request))
         if "found nothing" in request.text and not request.tools:
             self.others.append(request)
             return Reply(handover() if prompts.STANDALONE in request.text else answer())
@@ -101,7 +102,8 @@ def assert_handed_over(writer):
     assert after and GOAL in after.text and HISTORY in after.text
     assert_paired(after)
     assert not any("This message is from memd" in turn.text for turn in writer.turns)
-    first_unseen = max(steps_in(writer.repeated(writer.sides[0]).text)) + 1
+    used = writer.sides[int(re.search(r"This is answer (\d+)", after.text)[1]) - 1]
+    first_unseen = max(steps_in(writer.repeated(used).text)) + 1
     assert set(range(first_unseen, writer.turns.index(after) + 1)) <= steps_in(after.text)
 
 

@@ -79,6 +79,8 @@ def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
         if command := string(details.get("memd_typed")):  # See plugin.js.
             words.append(command)
             context.append((string(part.get("text")), {}))
+        elif details.get("memd_notice"):  # A summary of memd's, for which OpenCode shows that notice.
+            draft.summary(string(part.get("text")))
         elif kind == "text" and not part.get("ignored"):
             text = string(part.get("text"))
             if part.get("synthetic"):
