@@ -25,6 +25,7 @@ from memd.core.view.shape import Shape
 
 QUEUE_SHARE = 0.65
 _WORTHWHILE = 0.9  # A fold that nothing forces must shrink the request at least to this share.
+_UNDERCOUNT = 1.15  # No provider has counted a new fold yet, and it may be this much more than the estimate.
 _NEWER = "This continues the record above. Where the two differ, this one is newer."
 _SPAN_TOKENS = 50  # With less than this for each span, a delta is full.
 _LEAST_DELTA_TOKENS = 600
@@ -82,9 +83,12 @@ class Decider:
 
     def fold(self, reason: Reason) -> Decision | None:
         """The mildest fold that fits. None if it would gain little and can wait."""
-        limit, used = self._limit(reason), self.shape.used
-        fitting = next((decision for decision in self._folds(reason) if decision.tokens <= limit), None)
-        if fitting is None:
+        limit, used, overhead = self._limit(reason), self.shape.used, self.shape.overhead
+        safe = min(limit, overhead + (self.thresholds.effective - overhead) / _UNDERCOUNT)
+        for fitting in self._folds(reason):
+            if fitting.tokens <= safe:
+                break
+        if fitting.tokens > limit:
             raise Declined("No fold fits: the system prompt and tools leave too little of the window.")
         if reason in ("emergency", "reactive") or (fitting.fold and fitting.tokens <= used * _WORTHWHILE):
             return fitting
