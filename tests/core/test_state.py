@@ -40,6 +40,14 @@ def test_a_long_command_never_crowds_out_its_result():
     assert "FAILED (exit 1): 2 failed" in state(script, 400)
 
 
+def test_what_a_hook_printed_is_not_the_result_of_a_commit_that_worked():
+    script = Script()
+    script.person("Ship it.")
+    printed = "error: the mock server refused, as the test expects\n[main 1a2b3c4] Ship"
+    script.tool(Tool.SHELL, "git commit -am Ship", printed, exit_code=0)
+    assert "exited 0: [main 1a2b3c4] Ship" in state(script) and "mock server" not in state(script)
+
+
 def test_a_failure_is_not_put_down_to_a_step_that_may_never_have_run():
     script = Script()
     script.person("Ship it.")

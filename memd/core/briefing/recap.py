@@ -180,8 +180,7 @@ class _Reading:
         ages = sorted({*named[:1], *edited} - {0}, reverse=True)[: 1 + length.has_details]
         for age, next_age in zip(ages, [*ages[1:], 0], strict=False):
             _, quotes, closing = exchanges[age]
-            request = next(filter(self._names_work, reversed(quotes)), quotes[0])
-            yield f"Earlier — {_clipped(self._words(request), length.message_bytes)}"
+            yield f"Earlier — {_clipped(self._words(quotes[0]), length.message_bytes)}"
             if closing is not None:
                 yield from self._said("What the agent answered then", closing, length.message_bytes)
             if skipped := age - next_age - 1:

@@ -79,8 +79,9 @@ _NOT_OUTPUT = re.compile(
 _DECORATION = re.compile(r"\x1b\[[0-9;]{0,20}m|^\[(?:INFO|[a-z][a-z:-]{1,30})\] |^ *\d+[\t→]", re.MULTILINE)
 _PUBLISHED = re.compile(
     r"\[[^\]]{1,100} [0-9a-f]{7,12}\] |https://\S+/\d+$|[+* ]{0,2}(?:\w{7,40}\.{2,3}\w|\[new )"
-    r"|CONFLICT|Successfully|! \[|fatal:|error:"
+    r"|Successfully"
 )
+_NOT_PUBLISHED = re.compile(r"CONFLICT|! \[|fatal:|error:")
 # A runner's or compiler's own word for a failure; then lines that passing runs can print too.
 _FAILURE = re.compile(
     r"(?:--- )?FAIL|not ok |panic:|\(fail\)|make.{0,9} \*\*\*|BUILD FAIL"
@@ -257,7 +258,10 @@ def outcome(call: Entry, result: Entry, earlier: str = "") -> Outcome:
         failed = bool(code) or (result.failed and command.decisive)
         verdict = _errors(lines) if failed else lines if sum(map(len, lines)) <= _SHORT_OUTPUT else []
     if command.purpose is Purpose.PUBLISH and not failed:
-        verdict = list(filter(_PUBLISHED.match, lines))[:3]
+        # Beside a status of 0, an error is only something that a hook printed.
+        verdict = [
+            one for one in lines if _PUBLISHED.match(one) or (code != 0 and _NOT_PUBLISHED.match(one))
+        ][:3]
     joined = " | ".join(one_line(short_paths(line), 170) for line in dict.fromkeys(verdict))
     checks = _failed_checks(command.checks, lines) if failed else command.checks
     return Outcome(command, failed, code, one_line(joined, 420), checks)
