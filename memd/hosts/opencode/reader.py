@@ -79,8 +79,6 @@ def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
         if command := string(details.get("memd_typed")):  # See plugin.js.
             words.append(command)
             context.append((string(part.get("text")), {}))
-        elif details.get("memd_notice"):  # A summary of memd's, for which OpenCode shows that notice.
-            draft.summary(string(part.get("text")))
         elif kind == "text" and not part.get("ignored"):
             text = string(part.get("text"))
             if part.get("synthetic"):
@@ -96,11 +94,17 @@ def _read_user(draft: Draft, parts: list[Json], typed: bool) -> None:
             context.append((string(part.get("prompt")), {}))
     draft.prompt(words, Kind.TEXT if typed else Kind.TASK)
     for text, details in context:
-        if report := _REPORT.match(text):
-            job = Job(string(details.get("shellID")) or report[1], JobStatus.ENDED)
-            draft.injected(text, Kind.REPORT, agent=job.id, jobs=(job,), exit_code=_exit_code(details))
-        else:
-            draft.injected(text)
+        _read_context(draft, text, details)
+
+
+def _read_context(draft: Draft, text: str, details: Json) -> None:
+    if details.get("memd_notice"):  # A summary of memd's, for which OpenCode shows that notice.
+        draft.summary(text)
+    elif report := _REPORT.match(text):
+        job = Job(string(details.get("shellID")) or report[1], JobStatus.ENDED)
+        draft.injected(text, Kind.REPORT, agent=job.id, jobs=(job,), exit_code=_exit_code(details))
+    else:
+        draft.injected(text)
 
 
 def _read_assistant(draft: Draft, parts: list[Json]) -> None:
