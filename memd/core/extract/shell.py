@@ -5,6 +5,7 @@ PowerShell's plain commands and pipes have the same shape, so the one grammar se
 
 import re
 from functools import cache, lru_cache
+from itertools import count
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -19,6 +20,8 @@ _MOST_CHARS = 40_000
 _MOST_STEPS = 100
 _MOST_DEPTH = 60
 _VARIABLE_CHARS = 400
+_READ_BYTES = 256
+_MOST_READS = 10_000
 
 _HERE_STRING = re.compile(r"@(['\"])\r?\n.*?(?:\n\1@|\Z)", re.DOTALL)
 _ESCAPED = re.compile(r"\\(.)")
@@ -78,6 +81,19 @@ def _bash() -> "Language":
     return Language(tree_sitter_bash.language())
 
 
+def _parsed(text: str) -> "Node":
+    """At each stray operator the parser may scan all the rest again, so the text ends after so many reads."""
+    from tree_sitter import Parser
+
+    # One byte for each character, so that the tree's offsets are offsets into the text.
+    data, reads = text.encode("ascii", "replace"), count()
+
+    def read(at: int, _: object) -> bytes:
+        return data[at : at + _READ_BYTES] if next(reads) < _MOST_READS else b""
+
+    return Parser(_bash()).parse(read).root_node
+
+
 def _take_folder(words: list[str]) -> str:
     """Remove the option that moves a program to another folder, and return that folder."""
     if words[0] in _TAKES_A_FOLDER:
@@ -92,15 +108,12 @@ class _Walk:
     """Collects the steps of a syntax tree, following its changes of folder."""
 
     def __init__(self, text: str, folder: str, depth: int) -> None:
-        from tree_sitter import Parser
-
         self.steps: list[Step] = []
         self._text = text
         self._folder = folder
         self._joint = ""  # The operator since the last command.
         self._variables: dict[str, str] = {}
-        # One byte for each character, so that the tree's offsets are offsets into the text.
-        self._visit(Parser(_bash()).parse(text.encode("ascii", "replace")).root_node, depth)
+        self._visit(_parsed(text), depth)
 
     def _visit(self, node: "Node", depth: int) -> None:
         if depth > _MOST_DEPTH or len(self.steps) >= _MOST_STEPS or node.type == "function_definition":

@@ -8,6 +8,7 @@ from memd.core.text.secrets.values import Bounds, is_issued
 
 _MENTION = re.compile(r" (?:key|token|secret)[ ,.:*\r\n]")
 _LONG_RUN = re.compile(r"(?<![^\s`\"'(*])[A-Za-z\d+/]{20,200}+={0,2}+(?![^\s`\"').,;*])(?!\.\w)")
+_REACH = 270  # No run that counts starts further from its mention, or is as long.
 _PROSE = r"(?:[A-Za-z'’()*`,.:!?…<>—-]{1,20}+[ \r\n]{1,4}+)"
 _NOUN = r"""(?:\b(?:the|my|our|your|this|a|new)\ (?:(?P<kind>[\w-]+)\ )?|\b(?:api|client|access)\ )
     (?:key|token|secret)\b"""
@@ -23,8 +24,11 @@ _OF_VERSIONS = re.compile(
 
 def near_a_mention(text: str, folded: str) -> Iterator[Bounds]:
     """Where each key starts and ends. `folded` is the text in lower-case ASCII."""
-    if _MENTION.search(folded):
-        yield from (run.span() for run in _LONG_RUN.finditer(text) if _is_given(run))
+    searched = 0
+    for mention in _MENTION.finditer(f"{folded} "):
+        start, searched = max(mention.start() - _REACH, searched), mention.end() + _REACH
+        runs = _LONG_RUN.finditer(text, start, searched + _REACH)
+        yield from (run.span() for run in runs if run.start() < searched and _is_given(run))
 
 
 def _is_given(run: re.Match[str]) -> bool:

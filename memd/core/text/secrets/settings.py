@@ -29,7 +29,8 @@ _VALUE = rf"""
         (?: (?!(?P=quote)) (?:\\["']|[^\n]) ){{1,4096}}+ (?=(?P=quote))
       # Bare, it ends at a space, a closing quote or tag, or the next setting of a list.
       | (?: [\w+/-]++
-        | (?! [,;&][a-z_][\w.-]{{0,40}}[=:] | && | </ | \]\]> | \\+[nrt"'] | ["'`](?!\w) ) [!-~] ){{1,80}}
+        | (?! [,;&][a-z_][\w.-]{{0,40}}[=:] | && | </ | \]\]> | \\+[nrt"'] | ["'`](?!\w) )
+          (?![\w+/-]) [!-~] ){{1,80}}  # A word is taken only whole, or every way to split it would be tried.
         (?<![,;\\])
     ))
     (?= (?P<last> [ \t]{{0,20}} (?: {BREAK} | \# | $ ) ) | )"""
