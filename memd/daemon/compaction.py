@@ -114,7 +114,8 @@ class Compactor:
         room = room_to_restore(session.thresholds, compaction, in_view=False)
         restored = self._restore(session, compaction.covered, options, room)
         added = round(sum(map(session.conversation.count, restored)) * session.conversation.meter.ratio)
-        compaction = replace(compaction, tokens_after=compaction.tokens_after + added)
+        before, after = session.context_tokens(), compaction.tokens_after + added
+        compaction = replace(compaction, tokens_before=before, tokens_after=after)
         told = notice(compaction, milliseconds_since(started))
         return Served(**asdict(compaction), notice=told, restore=restored)
 

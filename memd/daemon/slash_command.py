@@ -141,7 +141,7 @@ class SlashCommand:
 
     def _figures(self, session: Session) -> list[str]:
         state, thresholds, tally = session.state, session.thresholds, self.commits.tally(session.id)
-        used, last = session.shape().used, self.commits.last(session.id)
+        used, last = session.context_tokens(), self.commits.last(session.id)
         lines = [
             f"Context: {thousands(used)} of {thousands(thresholds.window)} tokens; "
             f"{thresholds.percent_left(used)}% left before compaction at {thousands(thresholds.threshold)}.",

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from memd.figures import thousands
 from tests.support.checks import RULE
 from tests.support.transcripts import ClaudeCode
 
@@ -18,9 +19,13 @@ class Chat:
         transcript.person(f"{RULE} \x1b]0;title\x07")
         for step in range(20):
             transcript.shell(f"step {step}", "nothing unusual in this record\n" * 300)
+        return self.save(transcript)
+
+    def save(self, transcript):
         for row in transcript.rows:
             row["sessionId"] = self.name
         self.caller["transcript"] = str(transcript.save(self.daemon.root, self.name))
+        return transcript
 
     def type(self, words=""):
         return self.daemon.wire.post("/v1/hosts/claude-code/command", words=words, **self.caller)["text"]
@@ -50,6 +55,19 @@ def test_it_shows_the_session_its_next_compaction_and_its_memory_as_plain_text(c
         assert "Never touch the files under vendor/" in shown
         assert "\x1b" not in shown and len(shown.splitlines()) < 30
     assert "Compactions: none yet." in chat.type("status")
+
+
+def test_straight_after_a_compaction_every_figure_counts_the_kept_tail(chat):
+    transcript = chat.begin()
+    chat.type()
+    served = chat.daemon.post(chat.name, "compact", tail_tokens=10_000)
+    transcript.compact(served["summary"])
+    chat.save(transcript)
+    used = chat.daemon.post(chat.name, "compact", preview=True)["tokens_before"]
+    assert used == pytest.approx(served["tokens_after"], rel=0.05) and used > 5_000
+    assert f"would take {thousands(used)} tokens" in chat.type("next")
+    assert f"Context: {thousands(used)} of" in chat.type("status")
+    assert chat.daemon.get(chat.name)["session"]["context_tokens"] == used
 
 
 def test_a_note_reaches_the_file_and_the_next_compaction_without_its_secret(chat):

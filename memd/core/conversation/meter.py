@@ -63,12 +63,17 @@ class Meter:
         return self.counts.peak
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether the host has compacted since the last report."""
+        return (self.reports[-1][0] if self.reports else 0) < self._rounds.floor
+
+    @property
     def used(self) -> int:
+        """While it is outdated, this lacks any tail that the host kept, which the entries do not show."""
+        if self.is_outdated:
+            return self.overhead + self.tokens(self._rounds.floor - 1, len(self._entries))
         covered, usage = self.reports[-1] if self.reports else (0, 0)
-        end, floor = len(self._entries), self._rounds.floor
-        if covered >= floor:
-            return usage + self.tokens(covered, end)
-        return self.overhead + self.tokens(floor - 1, end)
+        return usage + self.tokens(covered, len(self._entries))
 
     @property
     def growth(self) -> int:

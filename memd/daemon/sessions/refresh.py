@@ -235,8 +235,9 @@ class Refresher:
         has_span_jobs = provider != "none" and not makes_side_requests(state, provider)
         session.keep_recap()
         waiting = len(session.unsummarised()) if has_span_jobs else 0
+        used = session.context_tokens() if conversation.meter.is_outdated else conversation.meter.used
         session.update(
-            context_tokens=conversation.meter.used if state.behind else state.context_tokens,
+            context_tokens=used if state.behind else state.context_tokens,
             spans_staged=len(conversation.sealed),
             spans_waiting=waiting,
             working_tokens=self._config.compact.working_tokens if _is_sized_by_memd(state) else 0,
