@@ -3,6 +3,7 @@
 import pytest
 
 from memd.core.conversation.entries import Tool
+from memd.core.extract.shell import steps
 from tests.support.script import Script
 
 
@@ -125,3 +126,9 @@ def test_files_that_the_shell_writes_are_changed(command, changed):
 def test_removing_a_folder_removes_the_files_in_it():
     files = ledger_of(("echo > old/a.py", "", 0), ("rm -r old", "", 0)).files.changed
     assert files["old/a.py"].change == "deleted"
+
+
+def test_a_long_command_is_read_to_its_end_and_a_run_of_stray_operators_spoils_nothing_before_it():
+    text = "a line of the file that is being written\n" * 900
+    assert steps(f"cat > notes.txt <<'EOF'\n{text}EOF\nmake test", "/app")[-1].words == ("make", "test")
+    assert steps("make test\n" + "<" * 30_000, "/app")[0].words == ("make", "test")

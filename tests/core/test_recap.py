@@ -42,11 +42,23 @@ def test_past_small_talk_the_last_work_is_told_with_its_answer_and_its_commit():
     assert exchanges == [
         f"Earlier — Person: {FIRST}",
         "What the agent answered then: Empty currencies are kept.",
-        "(Turns left out here: 1.)",
+        "Earlier — Person: commit",
+        "What the agent answered then: Committed.",
         "Last message — Person: thanks",
         "The agent's last message: Any time.",
     ]
     assert commit.startswith("Version control (edits since: 0)") and "1a2b3c4" in commit
+
+
+def test_work_is_never_told_without_the_turns_that_may_have_undone_it():
+    script = Script()
+    repair(script, FIRST, "/app/export.py", "Empty currencies are kept. Shall I commit?")
+    for words in "roll it back", "ok", "hm", "fine", "thanks":
+        script.person(words)
+        script.assistant("Done.")
+        text = "\n".join(told(script))
+        assert "roll it back" in text or "currencies" not in text
+    assert "currencies" not in text
 
 
 def test_a_question_put_in_along_the_way_has_its_own_reply_and_does_not_displace_the_request():

@@ -45,6 +45,7 @@ def test_what_a_hook_printed_is_not_the_result_of_a_commit_that_worked():
     script.person("Ship it.")
     printed = "error: the mock server refused, as the test expects\n[main 1a2b3c4] Ship"
     script.tool(Tool.SHELL, "git commit -am Ship", printed, exit_code=0)
+    script.assistant("It is committed.", stop=Stop.ENDED)
     assert "exited 0: [main 1a2b3c4] Ship" in state(script) and "mock server" not in state(script)
 
 

@@ -67,7 +67,7 @@ def test_straight_after_a_compaction_every_figure_counts_the_kept_tail(chat):
     assert used == pytest.approx(served["tokens_after"], rel=0.05) and used > 5_000
     assert f"would take {thousands(used)} tokens" in chat.type("next")
     assert f"Context: {thousands(used)} of" in chat.type("status")
-    assert chat.daemon.get(chat.name)["session"]["context_tokens"] == used
+    assert chat.daemon.get(chat.name)["context_tokens"] == used
 
 
 def test_a_note_reaches_the_file_and_the_next_compaction_without_its_secret(chat):

@@ -116,11 +116,13 @@ def test_a_fork_from_an_earlier_turn_reads_only_its_end_and_equals_a_fresh_readi
     inherited = {id: reading(id) for id in paths}
     for id in paths:
         assert b"afterwards" not in snapshot_of(memd, id).read_bytes()
-    assert bookmarks(memd, "returns") == 2 < bookmarks(memd, "trial")  # One inherited, and one for its end.
+    batches_read = bookmarks(memd, "returns") - 1  # One is inherited.
     for id in "trial", *paths:
         memd.run("memd", "forget", id)
+    for id in paths:
+        memd.run("memd", "resume", id)
     assert {id: reading(id) for id in paths} == inherited
-    assert bookmarks(memd, "returns") > 2
+    assert bookmarks(memd, "returns") > batches_read + 1
 
 
 def test_a_restart_resumes_from_the_snapshot_and_what_was_stored_after_it(memd):

@@ -14,6 +14,7 @@ from tests.support.sandbox import wait_for
 from tests.support.worker import tokens_in
 
 SHELLS = {"Bash": "command", "bash": "command", "shell": "command", "exec_command": "cmd"}
+NUMBERED = re.compile(r"This is answer (\d+)")  # Tells one hand-over from the next.
 STEPS_WHILE_HELD = 2
 _MOST_STEPS = 120
 
@@ -38,9 +39,9 @@ class SlowWriter:
             self.sides.append(request)
             if self.refuse:
                 return self.refuse(request)
-            goal = f"{GOAL} This is answer {len(self.sides)}."
+            findings = f"This is answer {len(self.sides)}."
             self.hold()
-            return Reply(handover(goal), usage=tokens_in(request))
+            return Reply(handover(Findings=findings), usage=tokens_in(request))
         if "found nothing" in request.text and not request.tools:
             self.others.append(request)
             return Reply(handover() if prompts.STANDALONE in request.text else answer())
@@ -102,7 +103,7 @@ def assert_handed_over(writer):
     assert after and GOAL in after.text and HISTORY in after.text
     assert_paired(after)
     assert not any("This message is from memd" in turn.text for turn in writer.turns)
-    used = writer.sides[int(re.search(r"This is answer (\d+)", after.text)[1]) - 1]
+    used = writer.sides[int(NUMBERED.search(after.text)[1]) - 1]
     first_unseen = max(steps_in(writer.repeated(used).text)) + 1
     assert set(range(first_unseen, writer.turns.index(after) + 1)) <= steps_in(after.text)
 

@@ -15,7 +15,7 @@ from tests.support.handovers import GOAL, HISTORY, REMAINING
 from tests.support.loopback import Loopback, Raw
 from tests.support.pi import Pi
 from tests.support.sandbox import Sandbox, wait_for, why_not
-from tests.support.side_requests import SlowWriter
+from tests.support.side_requests import NUMBERED, SlowWriter
 
 pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 
@@ -369,13 +369,13 @@ def test_a_handover_and_the_compaction_that_a_real_client_committed(visit):
         expect(page.locator("#told")).to_contain_text(HISTORY)
 
         follow(page, "Hand-over")
-        expect(page.locator("#handover li")).to_have_text([GOAL, REMAINING])
+        expect(page.locator("#handover li")).to_have_text([GOAL, NUMBERED, REMAINING])
         follow(page, "Memory")
         memory = page.get_by_label("Add, change or delete")
         memory.fill(re.sub(f".*{REMAINING}\n", "", memory.input_value()))
         press(page, "Save memory")
         follow(page, "Hand-over")
-        expect(page.locator("#handover li")).to_have_text([GOAL])
+        expect(page.locator("#handover li")).to_have_text([GOAL, NUMBERED])
         follow(page, "Spend")
         spent = wire.get("/v1/status")["model"]["tokens_today"]
         expect(page.locator("main")).to_contain_text(f"{thousands(spent)} of")

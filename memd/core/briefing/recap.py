@@ -41,14 +41,14 @@ _MARKUP = re.compile(r"^(?:#{1,6} |<[\w-]{1,30}>)")
 class _Length(NamedTuple):
     """How much is told of where a session stopped."""
 
-    requests: int  # Of those put in during the last turn, besides its first and last message.
+    requests: int  # Earlier ones, and those put in between the first and last message of the last turn.
     message_bytes: int
     closing_bytes: int
     todos: int
     has_details: bool
 
 
-_LENGTHS = _Length(1, 170, 300, 2, False), _Length(2, 300, 800, 5, True), _Length(3, 520, 1_700, 8, True)
+_LENGTHS = _Length(1, 170, 300, 2, False), _Length(2, 300, 800, 5, True), _Length(4, 520, 1_700, 8, True)
 
 
 class _Exchange(NamedTuple):
@@ -173,18 +173,19 @@ class _Reading:
                 stop, closing = turn.start, None
 
     def _earlier(self, exchanges: list[_Exchange], length: _Length) -> Iterator[str]:
-        """The last exchange that named the work and the last that changed a file, each with its answer."""
+        """Back to the last exchange that named the work or changed a file, if that is near.
+
+        None is left out on the way, since any of them may have undone the one before.
+        """
         last_edit = max((file.changed for _, file in self._changed()), default=-1)
         named = [age for age, one in enumerate(exchanges) if any(map(self._names_work, one.quotes))]
-        edited = [age for age, one in enumerate(exchanges) if last_edit in one.entries and one.quotes]
-        ages = sorted({*named[:1], *edited} - {0}, reverse=True)[: 1 + length.has_details]
-        for age, next_age in zip(ages, [*ages[1:], 0], strict=False):
-            _, quotes, closing = exchanges[age]
-            yield f"Earlier — {_clipped(self._words(quotes[0]), length.message_bytes)}"
-            if closing is not None:
+        edited = [age for age, one in enumerate(exchanges) if last_edit in one.entries]
+        depth = max((age for age in (*named[:1], *edited) if age <= length.requests), default=1)
+        for _, quotes, closing in reversed(exchanges[1 : depth + 1]):
+            if quotes:
+                yield f"Earlier — {_clipped(self._words(quotes[0]), length.message_bytes)}"
+            if quotes and closing is not None:
                 yield from self._said("What the agent answered then", closing, length.message_bytes)
-            if skipped := age - next_age - 1:
-                yield f"(Turns left out here: {skipped}.)"
 
     def _requests(self, quotes: list[Quote], length: _Length) -> Iterator[str]:
         """The person's messages in the last turn. One that was put in along the way has its reply."""

@@ -41,8 +41,8 @@ _RULES = "Standing rules from the person's earlier sessions here, in their words
 _OLDER = "(Older ones are left out.)"
 _WORK = (
     "Recent work here, newest first: each session's title, which may name only how it began, and where it "
-    "stopped. More may have happened since. This is background: resume none of it unless the person asks. "
-    "memd's expand tool reads a reference in full."
+    "stopped. Each was true only then: newer work may have finished or undone it. This is background: resume "
+    "none of it unless the person asks. memd's expand tool reads a reference in full."
 )
 
 _Part = Callable[[int], str]  # Its text within so many tokens.
