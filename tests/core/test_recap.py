@@ -75,3 +75,10 @@ def test_a_question_put_in_along_the_way_has_its_own_reply_and_does_not_displace
         "The agent's reply: Yes, with a byte-order mark.",
         "The agent's last message: Empty currencies are kept.",
     )
+
+
+def test_a_last_call_that_never_ran_is_not_said_to_have_failed():
+    script = Script()
+    script.person(FIRST)
+    script.tool(Tool.SHELL, "make deploy", "The person declined this call.", failed=True)
+    assert told(script)[-1].endswith("make deploy (answered “The person declined this call.”)")

@@ -369,7 +369,7 @@ def test_a_handover_and_the_compaction_that_a_real_client_committed(visit):
         expect(page.locator("#told")).to_contain_text(HISTORY)
 
         follow(page, "Hand-over")
-        expect(page.locator("#handover li")).to_have_text([GOAL, NUMBERED, REMAINING])
+        expect(page.locator("#handover li")).to_have_text([GOAL, REMAINING, NUMBERED])
         follow(page, "Memory")
         memory = page.get_by_label("Add, change or delete")
         memory.fill(re.sub(f".*{REMAINING}\n", "", memory.input_value()))

@@ -230,6 +230,8 @@ class _Reading:
         about = ", ".join(relative(path, self.folder) for path in paths) if call.paths else call.subject
         results = [one for _, one in self.last if one.kind is Kind.RESULT and one.call == call.call]
         outcome = "no result recorded" if not results else "failed" if results[-1].failed else "done"
+        if outcome == "failed" and results[-1].exit_code is None:  # The person may have refused it.
+            outcome = f"answered “{one_line(results[-1].text[:400], 100)}”"
         return f"{one_line(f'{call.name} {short_paths(about[:600])}', 140)} ({outcome})"
 
     def _todos(self, most: int) -> Iterator[str]:

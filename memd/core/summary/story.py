@@ -2,9 +2,10 @@
 
 import math
 import posixpath
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from heapq import nlargest
 from operator import attrgetter
 from typing import Literal
@@ -125,6 +126,8 @@ class _Outcomes:
         self._ages: Counter[Voice] = Counter()
         self._used: Counter[tuple[Voice, Tier]] = Counter()
         self._answered = {one.lengths[0].cites for one in self._ledger.quotes[-_MOST_SPANS:]}
+        self._spoken = [one.at for one in self._ledger.quotes]
+        self._turn_starts = [turn.start for turn in self._ledger.turns.all]
         self._next: Excerpt | None = None  # The message after the one in hand.
         self._next_closing: Excerpt | None = None
 
@@ -149,7 +152,7 @@ class _Outcomes:
         if one.voice is Voice.FINDING and summed_up and size > max(summed_up, 2 * _TERSE):
             return True  # The agent gave its account, made one more call, and then only signed off.
         turns = self._ledger.turns.all
-        turn = turns[max(bisect_right(turns, one.at, key=attrgetter("start")) - 1, 0)] if turns else None
+        turn = turns[max(bisect_right(self._turn_starts, one.at) - 1, 0)] if turns else None
         if turn is None or turn.closing is None or (one.voice is Voice.REPORT and one.at > turn.closing):
             return True
         if one.voice is not Voice.FINDING:
@@ -161,15 +164,15 @@ class _Outcomes:
 
     def _is_answered(self, one: Excerpt, later: Excerpt | None) -> bool:
         """Whether the person spoke between two messages."""
-        return later is None or bool(self._ledger.quotes_in(one.at, later.at))
+        return later is None or bisect_left(self._spoken, one.at) < bisect_left(self._spoken, later.at)
 
     def _lengths(self, one: Excerpt, span: Span, boost: float) -> Iterator[Candidate]:
         age = self._ages[one.voice]
         self._ages[one.voice] += 1
         for tier, priority, share in _LENGTHS[one.voice]:
-            lines = _lines(self._inputs, one, tier)
             has_options = tier is Tier.MEDIUM and one.lengths[0].key in self._answered
-            if lines and (boost or has_options or self._used[one.voice, tier] <= share * self._room):
+            has_room = boost or has_options or self._used[one.voice, tier] <= share * self._room
+            if has_room and (lines := _lines(self._inputs, one, tier)):
                 self._used[one.voice, tier] += sum(len(line.text) for line in lines)
                 value = worth(priority, age, self._inputs.risk(span)) + boost
                 is_whole = lines[0] == one.lengths[0]
@@ -265,11 +268,12 @@ def _likely_lines(inputs: SummaryInput, room: int) -> dict[Quote, Line]:
         if (room := room - len(one.text.encode())) < 0:
             break
         chosen.setdefault(one.quote, []).append(one)
-    return {dialogue.quotes[at]: _only(dialogue.quotes[at], kept) for at, kept in chosen.items()}
+    quotes = dialogue.quotes
+    return {quotes[at]: _only(quotes[at].lengths[1], tuple(kept)) for at, kept in chosen.items()}
 
 
-def _only(quote: Quote, kept: list[Likely]) -> Line:
-    usual = quote.lengths[1]
+@lru_cache(maxsize=512)
+def _only(usual: Line, kept: tuple[Likely, ...]) -> Line:
     said = (one.text for one in sorted(kept, key=attrgetter("place")))
     text = indented(" […] ".join(["Person:", *said, ""]).rstrip())
     return usual._replace(text=text) if len(usual.text) > len(text) + _WORTH_CUTTING else usual
