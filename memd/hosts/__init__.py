@@ -6,7 +6,7 @@ from memd.core.errors import MemdError
 from memd.hosts import claude_code, codex, opencode, pi
 from memd.hosts.files import opened
 from memd.hosts.json_lines import JsonLines
-from memd.hosts.source import Forks, Json, Reader, Source
+from memd.hosts.source import Json, Reader, Source
 
 HOSTS = [
     claude_code.HOST,
@@ -20,10 +20,6 @@ _UNREADABLE = {
     (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff", b'{\0"', b'\0{\0"'): "UTF-16 or UTF-32; save it as UTF-8",
     (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"): "compressed; unpack it first",
 }
-
-
-def forks_of(host: str) -> Forks | None:
-    return next((one.forks for one in HOSTS if one.name == host), None)
 
 
 def open_source(path: Path, cursor: bytes = b"", session: str = "") -> Source:

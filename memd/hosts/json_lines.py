@@ -77,7 +77,7 @@ class JsonLines:
                 if copy.read(len(read)) != read:
                     return False
             self._at = _Position(copy.tell(), fingerprint=fingerprint(copy, copy.tell()))
-        self._reader = replace(other._reader, header=replace(self.header, title=other.header.title))
+        self._reader = replace(other._reader, header=self.header)
         return True
 
     def _read(self, rows: Iterator[Json | None]) -> tuple[list[Record], int]:

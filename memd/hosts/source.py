@@ -74,10 +74,10 @@ class Reader(Struct, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Forks:
-    """How a fork can go on from where the reading of its parent once stood."""
+    """How a fork can go on from where the reading of its parent stands."""
 
     parent_of: Callable[[Path], Path | None]
-    # Given a fork, its parent and one of the parent's cursors: the fork's, if it holds all read by then.
+    # Given a fork, its parent and the parent's cursor: the fork's, if it holds all that was read there.
     cursor_after: Callable[[Path, Path, bytes], bytes | None]
 
 

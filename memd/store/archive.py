@@ -59,9 +59,6 @@ class Archive:
         if file := self._read(rows):
             conversation.resume(file.snapshot, _fetcher(self._store, self._id, rows, file.ends))
             self._ends, self._last_batch = list(file.ends), file.last_batch
-        else:
-            with suppress(OSError):  # It may be a parent's, with words from after the fork.
-                self._path.unlink()
         for row in rows[len(self._ends) :]:
             data = self._store.batch(self._id, row)
             for record in (records := unpack(data, list[Record])):
@@ -69,18 +66,18 @@ class Archive:
             self._note(Packed(len(records), data))
             yield
 
-    def add(self, state: SessionState, batches: Sequence[Packed], *, restart: bool, mark: bool) -> None:
+    def add(self, state: SessionState, batches: Sequence[Packed], *, restart: bool) -> None:
         """Store records with the state that follows them. On a `restart`, they replace all others."""
         if restart:
             self._path.unlink(missing_ok=True)
-        self._store.save(state, [batch.data for batch in batches], restart=restart, mark=mark)
+        self._store.save(state, [batch.data for batch in batches], restart=restart)
         self._ends = [] if restart else self._ends
         for batch in batches:
             self._note(batch)
 
-    def copy(self, state: SessionState, batches: Sequence[bytes], folder: Path) -> None:
-        """Store another session's first batches. The snapshot in its `folder` serves if it fits them."""
-        self._store.save(state, batches, mark=True)
+    def copy(self, state: SessionState, other: str, folder: Path) -> None:
+        """Store with `state` all that is stored of the `other` session, whose folder that is."""
+        self._store.save(state, [self._store.batch(other, row) for row in self._store.batch_rows(other)])
         with suppress(OSError):
             self._path.hardlink_to(folder / SNAPSHOT)  # It is only ever replaced, never changed.
 

@@ -17,7 +17,6 @@ from memd.store.files import write_whole
 
 _NAME = "origin.json"
 _FIELDS = "id", "host", "project", "repository", "parent", "transcript", "member", "short_id"
-_MARKED = "batches JOIN bookmarks ON batch = id"
 
 
 class SessionState(msgspec.Struct, omit_defaults=True):
@@ -70,16 +69,6 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     handover_tries: Tries = msgspec.field(default_factory=Tries)
 
 
-class Bookmark(msgspec.Struct, frozen=True, array_like=True):
-    """The part of a session's state that follows from its transcript, as it was after one batch."""
-
-    cursor: bytes
-    reader_version: int
-    broken_lines: int
-    own_summary: float
-    continues: str
-
-
 class SessionStore:
     """The tables of sessions and of their records."""
 
@@ -90,12 +79,10 @@ class SessionStore:
         with self._db:
             self._db.execute("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?)", _row(state))
 
-    def save(
-        self, state: SessionState, batches: Sequence[bytes] = (), *, restart: bool = False, mark: bool = False
-    ) -> None:
+    def save(self, state: SessionState, batches: Sequence[bytes] = (), *, restart: bool = False) -> None:
         """Store packed records together with the cursor that follows them, so that none is read twice.
 
-        With `mark`, the last batch gets a bookmark. A session that has been deleted meanwhile stays deleted.
+        A session that has been deleted meanwhile stays deleted.
         """
         with self._db:
             self._db.execute(
@@ -106,20 +93,6 @@ class SessionStore:
                 self._db.execute("DELETE FROM batches WHERE session = ?", (state.id,))
             for batch in batches:
                 self._db.execute("INSERT INTO batches (session, records) VALUES (?, ?)", (state.id, batch))
-            if mark and batches:
-                bookmark = Bookmark(*(getattr(state, name) for name in Bookmark.__struct_fields__))
-                self._db.execute("INSERT INTO bookmarks VALUES (last_insert_rowid(), ?)", (pack(bookmark),))
-
-    def bookmarks(self, id: str) -> list[Bookmark]:
-        """Oldest first."""
-        query = f"SELECT bookmark FROM {_MARKED} WHERE session = ? ORDER BY id"
-        return [unpack(data, Bookmark) for (data,) in self._db.execute(query, (id,))]
-
-    def batches_up_to(self, id: str, mark: Bookmark) -> list[bytes]:
-        """The packed records before a bookmark. There are none if it is gone."""
-        last = f"SELECT max(id) FROM {_MARKED} WHERE session = ?1 AND bookmark = ?2"
-        query = f"SELECT records FROM batches WHERE session = ?1 AND id <= ({last}) ORDER BY id"
-        return [data for (data,) in self._db.execute(query, (id, pack(mark)))]
 
     def stored_bytes(self, id: str) -> int:
         """The size of a session's packed records."""

@@ -62,7 +62,7 @@ def codex_fork(parent, path, id):
 
 
 @pytest.mark.parametrize(("first", "forked"), [(Pi, pi_fork), (Codex, codex_fork)])
-def test_a_fork_begins_with_its_parents_snapshot_only_if_it_holds_all_that(memd, first, forked):
+def test_a_fork_begins_with_what_is_stored_of_its_parent_only_if_it_holds_all_that(memd, first, forked):
     def follow(transcript, id):
         """Returns its path, and whether it began with its parent's snapshot."""
         memd.follow(path := transcript.save(memd.project, id))
@@ -82,47 +82,6 @@ def test_a_fork_begins_with_its_parents_snapshot_only_if_it_holds_all_that(memd,
     memd.run("memd", "forget", "trial")
     memd.stop()
     assert "billing = 000000003" in originals(memd.serve(), "grandchild")
-
-
-def bookmarks(memd, id):
-    with closing(open_database(memd.places.database)) as db:
-        return len(SessionStore(db).bookmarks(id))
-
-
-def stored(memd, id):
-    with closing(open_database(memd.places.database)) as db:
-        store = SessionStore(db)
-        return store.get(id), [record for batch in store.batches(id) for record in batch]
-
-
-@pytest.mark.parametrize(("first", "forked"), [(Pi, pi_fork), (Codex, codex_fork)])
-def test_a_fork_from_an_earlier_turn_reads_only_its_end_and_equals_a_fresh_reading(memd, first, forked):
-    def reading(id):
-        memd.follow(paths[id])
-        served, (state, records) = outcome(memd, id), stored(memd, id)
-        return served, records, state.cursor, state.broken_lines, state.peak_tokens, state.own_summary
-
-    parent, path, paths = first(), memd.project / "trial.jsonl", {}
-    for topic in "billing", "shipping", "refunds", "stock", "taxes", "invoices", "returns":
-        paths[topic] = forked(work_on(parent, topic), path, topic)
-    parent.compact("The client's own summary, from after every fork.")
-    parent.say("Nothing that a fork has heard.", usage=90_000)
-    memd.follow(work_on(parent, "afterwards").save(memd.project, "trial"))
-    snapshot_of(memd, "trial")
-    for id, fork in paths.items():
-        fork.person(f"Only in the fork after {id}.")
-        paths[id] = fork.save(memd.project, id)
-
-    inherited = {id: reading(id) for id in paths}
-    for id in paths:
-        assert b"afterwards" not in snapshot_of(memd, id).read_bytes()
-    batches_read = bookmarks(memd, "returns") - 1  # One is inherited.
-    for id in "trial", *paths:
-        memd.run("memd", "forget", id)
-    for id in paths:
-        memd.run("memd", "resume", id)
-    assert {id: reading(id) for id in paths} == inherited
-    assert bookmarks(memd, "returns") > batches_read + 1
 
 
 def test_a_restart_resumes_from_the_snapshot_and_what_was_stored_after_it(memd):

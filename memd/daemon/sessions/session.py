@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from memd.core.briefing.recap import recap_of
 from memd.core.compaction.own_loop import own_loop
@@ -33,12 +33,11 @@ from memd.core.text.tokens import Count
 from memd.core.view.decisions import Decision
 from memd.core.view.shape import Shape
 from memd.daemon.background import LONG_BYTES, Pace, step
-from memd.hosts import forks_of
 from memd.hosts.source import Source
 from memd.store.archive import Archive, packed
 from memd.store.files import write_whole
 from memd.store.memory_file import MemoryFile
-from memd.store.sessions import Bookmark, SessionState
+from memd.store.sessions import SessionState
 from memd.store.tables import Tables
 
 # An editor may save in several writes; half a file would read as a mass deletion.
@@ -48,6 +47,7 @@ _REMEMBERED_UPDATES = 200
 _USE_SECONDS = 60  # A use is stored no more often than this.
 _SNAPSHOT_SPANS = 4
 _SNAPSHOT_SHARE = 500
+_FROM_RECORDS = "reader_version", "broken_lines", "peak_tokens", "own_summary"
 _OLD_MEMORY = "MEMORY.old.md"
 _LOST = "Its history was lost with the database, so its MEMORY.md stays as it is until the history returns."
 TRIES = 3  # After so many useless answers about a span, its digest stands.
@@ -71,17 +71,6 @@ def thresholds_of(state: SessionState) -> Thresholds:
 def makes_side_requests(state: SessionState, provider: str) -> bool:
     """A client does so only on its own login. A program does so whenever it offers to."""
     return state.side_requests and (provider == "host" or not state.transcript)
-
-
-def _after(records: Sequence[Record], state: SessionState) -> SessionState:
-    """The state, with what these records say of the host's own summaries and of taking over."""
-    for entry in (entry for record in records for entry in record.entries):
-        if entry.kind is Kind.SUMMARY:
-            if not compaction_id_in(entry.text):
-                state = replace(state, own_summary=max(entry.time, state.own_summary))
-        elif entry.origin in (Origin.INJECTED, Origin.PERSON) and (source := handed_over_in(entry.text)):
-            state = state if source == state.id else replace(state, continues=source)
-    return state
 
 
 @dataclass
@@ -173,13 +162,13 @@ class Session:
             self.conversation.add(record)
         self._notice(records)
 
-    async def begin_with(self, batches: list[bytes], mark: Bookmark, folder: Path, **fields: object) -> None:
-        """Start with the records before a bookmark of another session, whose folder that is."""
-        state = replace(self.state, last_used=time.time(), behind=True, **asdict(mark) | fields)
-        self._archive.copy(state, batches, folder)
+    async def begin_as(self, other: SessionState, folder: Path, **fields: object) -> None:
+        """Start with the records of another session, whose folder that is."""
+        same = {name: getattr(other, name) for name in _FROM_RECORDS}
+        state = replace(self.state, last_used=time.time(), behind=True, **same, **fields)
+        self._archive.copy(state, other.id, folder)
         self.state, self.loaded = state, False
         await self.load()
-        self.state.peak_tokens = self.conversation.meter.peak
 
     async def replace_records(self, records: Sequence[Record], made: Conversation, **fields: object) -> None:
         """Put these in place of all that are stored. The caller has `made` their conversation."""
@@ -193,9 +182,8 @@ class Session:
         if self.state.history_lost and records:
             self._keep_old_memory()
             fields = fields | {"history_lost": False}
-        state = replace(_after(records, self.state), last_used=time.time(), behind=True, **fields)
-        may_be_forked = "cursor" in fields and bool(forks_of(state.host))
-        self._archive.add(state, batches, restart=restart, mark=may_be_forked)
+        state = replace(self.state, last_used=time.time(), behind=True, **fields)
+        self._archive.add(state, batches, restart=restart)
         self.state, self.unpublished, self.touched = state, True, time.monotonic()
 
     def _keep_old_memory(self) -> None:
@@ -209,6 +197,10 @@ class Session:
         for entry in (entry for record in records for entry in record.entries):
             if entry.kind is Kind.SUMMARY and (id := compaction_id_in(entry.text)):
                 self._tables.commits.commit(self.id, id)
+            elif entry.kind is Kind.SUMMARY:
+                self.update(own_summary=max(entry.time, self.state.own_summary))
+            elif entry.origin in (Origin.INJECTED, Origin.PERSON) and (source := handed_over_in(entry.text)):
+                self.update(continues=self.state.continues if source == self.id else source)
 
     def keep_recap(self) -> None:
         """A session that took over from another goes on under that one's title."""
