@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
@@ -63,6 +63,14 @@ def set_aside(path: Path) -> None:
 def backups(path: Path) -> list[Path]:
     """The copies that were made before migrations."""
     return sorted(path.parent.glob(f"{path.name}.format-*"))
+
+
+def may_hold(backup: Path, sessions: Collection[str]) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{backup.absolute().as_uri()}?immutable=1", uri=True)) as db:
+            return any(id in sessions for (id,) in db.execute("SELECT id FROM sessions"))
+    except sqlite3.Error:
+        return True
 
 
 def damaged_copies(path: Path) -> list[Path]:

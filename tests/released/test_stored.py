@@ -52,6 +52,14 @@ def assert_edits_hold(box, id):
         assert [phrase for phrase in (*stored.DELETED, *stored.CHANGED) if phrase in text] == []
 
 
+def test_the_backup_outlasts_doctor_but_not_the_forgetting_of_a_session_in_it():
+    with upgraded() as box:
+        backup = box.places.data / "memd.db.format-4"
+        assert "trial session" in box.report("doctor")["checks"]["database"] and backup.exists()
+        box.run("memd", "forget", PUSHED)
+        assert not list(box.places.data.glob("memd.db.format*"))
+
+
 def test_hand_edits_hold(session):
     assert_edits_hold(*session)
 

@@ -45,7 +45,9 @@ class Retention:
         self._clock_offset = time.time() - time.monotonic()
         self._clock_trusted_from = 0.0
 
-    async def forget(self, states: Collection[SessionState], projects: Collection[Project]) -> list[Path]:
+    async def forget(
+        self, states: Collection[SessionState], projects: Collection[Project], *, is_one_session: bool
+    ) -> list[Path]:
         """Delete for good. Returns the damaged databases that may still hold some of it."""
         for project in projects:
             project.delete()
@@ -54,7 +56,8 @@ class Retention:
             await self._delete(state.id)
         self.sessions.remove_strays()
         for backup in database.backups(self.places.database):
-            backup.unlink()
+            if not is_one_session or database.may_hold(backup, {state.id for state in states}):
+                backup.unlink()
         await self._scrub()
         return list(database.damaged_copies(self.places.database))
 

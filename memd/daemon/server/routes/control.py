@@ -95,7 +95,7 @@ class ControlRoutes:
     async def forget(self, request: Request) -> object:
         body = await body_of(request, _ToForget)
         states, projects = self._to_forget(body)
-        remaining = await self.retention.forget(states, projects)
+        remaining = await self.retention.forget(states, projects, is_one_session=bool(body.session))
         ids = [state.id for state in states]
         saved = self.projects.saved_by({body.session, *ids}, delete=body.remembered) if body.session else []
         return {"forgotten": ids, "remaining": list(map(str, remaining)), "remembered": saved}
