@@ -12,7 +12,7 @@ from memd.core.compaction.thresholds import Thresholds
 from memd.core.compaction.working_size import READ_PRICES, Saving, saving, together
 from memd.core.conversation.conversation import Conversation
 from memd.core.summary.inputs import SummaryInput
-from memd.core.view.decisions import Pruning
+from memd.core.view.pruning import Pruning
 from memd.core.view.replay import replay
 from memd.hosts import open_source
 from tests.support import corpus

@@ -12,11 +12,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from memd.core.compaction.options import CompactOptions, Strategy, SummaryTokens
-from memd.core.compaction.thresholds import Thresholds
-from memd.core.compaction.working_size import LARGEST, SMALLEST
+from memd.core.compaction.thresholds import LEAST_WORKING_TOKENS, LONG_WINDOW, Thresholds
 from memd.core.errors import MemdError
 from memd.core.text.secrets import mask
-from memd.core.view.decisions import Pruning
+from memd.core.view.pruning import Pruning
 from memd.folders import answers
 
 Positive = Annotated[int, Meta(gt=0)]
@@ -38,11 +37,11 @@ class Compact(Table, frozen=True):
     strategy: Strategy = "collapse"
     summary_tokens: SummaryTokens | None = None  # None: it grows with the window.
     observe_only: bool = False
-    working_tokens: Annotated[int, Meta(ge=0, le=LARGEST)] = 0  # 0: the model's whole window.
+    working_tokens: Annotated[int, Meta(ge=0, le=LONG_WINDOW)] = 0  # 0: the model's whole window.
 
     def __post_init__(self) -> None:
-        if 0 < self.working_tokens < SMALLEST:
-            raise ValueError(f"working_tokens must be 0, or at least {SMALLEST:_}")
+        if 0 < self.working_tokens < LEAST_WORKING_TOKENS:
+            raise ValueError(f"working_tokens must be 0, or at least {LEAST_WORKING_TOKENS:_}")
 
     def fill(self, options: W, thresholds: Thresholds) -> W:
         """`options`, with these settings for what they leave open."""

@@ -19,7 +19,8 @@ from memd.core.conversation.entries import ROOT
 from memd.core.errors import Declined, MemdError
 from memd.core.summary.inputs import SummaryInput
 from memd.core.view.decide import Decider, decide
-from memd.core.view.decisions import Decision, Pruning
+from memd.core.view.decisions import Decision
+from memd.core.view.pruning import Pruning
 from memd.core.view.request_edits import edits_for
 from memd.core.view.shape import Shape
 from memd.hosts import messages

@@ -16,7 +16,7 @@ from memd.core.errors import MemdError
 from memd.core.text.marker import compaction_id_in
 from memd.core.view import drops
 from memd.core.view.decide import Decider
-from memd.core.view.decisions import Pruning
+from memd.core.view.pruning import Pruning
 from memd.core.view.request_edits import RequestEdit, edits_for, first_kept
 from memd.core.view.shape import Shape
 from memd.daemon.compaction import Compactor, breaker_is_open, milliseconds_since

@@ -2,7 +2,7 @@ from memd.core.compaction.options import CompactOptions
 from memd.core.compaction.thresholds import Thresholds
 from memd.core.conversation.entries import Kind, Origin, Tool
 from memd.core.summary.inputs import SummaryInput
-from memd.core.view.decisions import Pruning
+from memd.core.view.pruning import Pruning
 from memd.core.view.replay import replay
 from tests.support.sandbox import Sandbox
 from tests.support.script import Script

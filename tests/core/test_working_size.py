@@ -6,7 +6,7 @@ from memd.core.compaction.thresholds import Thresholds
 from memd.core.compaction.working_size import saving, together, within
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Entry, Kind, Origin, Record
-from memd.core.view.decisions import Pruning
+from memd.core.view.pruning import Pruning
 
 
 def session(*sizes, gap=10):

@@ -13,9 +13,9 @@ from msgspec import Struct
 from memd.core.compaction.thresholds import Thresholds
 from memd.core.conversation.conversation import Conversation
 from memd.core.handover.timing import ANSWER_TOKENS, OUTPUT_PRICE, PROMPT_TOKENS
-from memd.core.view.decisions import Pruning
+from memd.core.view.pruning import Pruning
 
-SMALLEST, USUAL, LARGEST = 100_000, 200_000, 1_000_000
+USUAL = 200_000
 READ_PRICES = 0.05, 0.1  # Of a cached token, where an uncached one costs 1. It depends on the model.
 
 _KEPT_TOKENS = 60_000  # A summary, a tail and restored files.

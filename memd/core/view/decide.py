@@ -19,8 +19,9 @@ from memd.core.summary.budget import Tier
 from memd.core.summary.inputs import SummaryInput
 from memd.core.summary.layout import Summary, write_summary
 from memd.core.text.marker import stamp
-from memd.core.view.decisions import Decision, Fold, Pruning, Reason
+from memd.core.view.decisions import Decision, Fold, Reason
 from memd.core.view.drops import Drops, clear_old_results, reminder, run_queue, shorten
+from memd.core.view.pruning import Pruning
 from memd.core.view.shape import Shape
 
 QUEUE_SHARE = 0.65

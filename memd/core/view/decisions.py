@@ -1,12 +1,11 @@
 """What may be decided about a request. Decisions are stored as declared: add fields, never rename them."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from memd.core.compaction.compact import Compaction
-from memd.core.compaction.options import Trigger
 from memd.core.conversation.conversation import Conversation
 from memd.core.conversation.entries import Origin
 from memd.core.memory.facts import Overlay
@@ -14,21 +13,6 @@ from memd.core.memory.facts import Overlay
 Reason = Literal[
     "threshold", "emergency", "reactive", "manual", "idle", "queue", "reduce", "remind", "tags", "thinking"
 ]
-
-
-class Pruning(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `[prune]` table of the configuration."""
-
-    trigger: Trigger = "proactive"
-    cache_minutes: Annotated[float, Meta(gt=0)] = 60
-    keep_results: Annotated[int, Meta(ge=1)] = 5
-    drops: bool = False
-    tags: bool = False
-
-    @property
-    def write_price(self) -> float:
-        """Of putting a token in the cache: Anthropic's prices for its five-minute and its one-hour cache."""
-        return 1.25 if self.cache_minutes <= 5 else 2.0
 
 
 class Fold(Struct, frozen=True):

@@ -10,7 +10,8 @@ from memd.core.errors import Declined, MemdError
 from memd.core.extract.rules import find_rules
 from memd.core.text.marker import as_context
 from memd.core.text.tokens import clip
-from memd.core.view.decisions import Decision, Pruning
+from memd.core.view.decisions import Decision
+from memd.core.view.pruning import Pruning
 from memd.core.view.shape import Piece, Shape
 
 CLEARED = "[Old tool result content cleared]"

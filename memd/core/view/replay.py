@@ -24,8 +24,9 @@ from memd.core.handover.timing import CACHE_READ
 from memd.core.memory.document import Mark, memory_due
 from memd.core.summary.inputs import SummaryInput
 from memd.core.view.decide import Decider, decide
-from memd.core.view.decisions import Decision, Pruning
+from memd.core.view.decisions import Decision
 from memd.core.view.drops import CLEARED
+from memd.core.view.pruning import Pruning
 from memd.core.view.shape import Shape
 
 UNMASKED_RESULTS = 10
