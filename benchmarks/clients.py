@@ -112,9 +112,9 @@ def measure() -> Iterator[Figure]:
         print(f"The clients are not measured: {reason}.", file=sys.stderr)
         return
     floor = f"{median(run_claude('absent', STEPS)[0]):.0f} ms with no memd and a model that answers at once"
-    for route in "preferred", "direct":
-        times, _ = run_claude("running", STEPS, labelled=route == "preferred")
-        name = f"Claude Code's recorded compaction, {route} route"
+    for labelled in True, False:
+        times, _ = run_claude("running", STEPS, labelled=labelled)
+        name = f"Claude Code's recorded compaction, request labels {'on' if labelled else 'off'}"
         yield Figure(f"{name}, median", median(times), "ms", "<= 250", floor)
         yield Figure(f"{name}, slowest", max(times), "ms")
     yield from delays("Claude Code", lambda state: run_claude(state, 4)[1], "stopped", "frozen")
