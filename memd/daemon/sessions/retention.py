@@ -46,7 +46,7 @@ class Retention:
         self._clock_trusted_from = 0.0
 
     async def forget(
-        self, states: Collection[SessionState], projects: Collection[Project], *, is_one_session: bool
+        self, states: Collection[SessionState], projects: Collection[Project], *, is_one_session: bool = False
     ) -> list[Path]:
         """Delete for good. Returns the damaged databases that may still hold some of it."""
         for project in projects:
