@@ -98,6 +98,7 @@ class _Reading:
         first = max(len(entries) - _LAST_ENTRIES, 0)
         self.last = list(enumerate(entries[first:], first))
         self._last_said = max((at for at, entry in self.last if _is_message(entry)), default=-1)
+        self._exchanges = list(self._last_exchanges())
 
     def is_work(self) -> bool:
         entries, ledger = self._entries, self._ledger
@@ -124,9 +125,9 @@ class _Reading:
 
     def lines(self, length: _Length) -> Iterator[str]:
         yield from self._account() if length.has_details else ()
-        if exchanges := list(self._exchanges()):
-            yield from self._earlier(exchanges, length)
-            yield from self._requests(exchanges[0].quotes, length)
+        if self._exchanges:
+            yield from self._earlier(self._exchanges, length)
+            yield from self._requests(self._exchanges[0].quotes, length)
         yield from self._stop(length.closing_bytes)
         yield from self._todos(length.todos)
         yield from (*self._failures(), *self._actions(), *self._files()) if length.has_details else ()
@@ -161,8 +162,8 @@ class _Reading:
         is_reply = entry.kind in (Kind.ANSWER, Kind.REFUSAL) or quote.lengths[0].cites
         return not is_reply and len(topic(entry.text[:1_000])) >= _TASK_WORDS
 
-    def _exchanges(self) -> Iterator[_Exchange]:
-        """The last few, newest first."""
+    def _last_exchanges(self) -> Iterator[_Exchange]:
+        """Newest first."""
         stop, closing = len(self._entries), None
         for turn in reversed(self._ledger.turns.all[-_MOST_LOOKED_AT:]):
             closing = turn.closing if closing is None else closing
